@@ -1,0 +1,84 @@
+"""What is checked and said once a command has selected its nodes, before it sends anything for them."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from dbtmagic.definitions.store import Definitions
+from dbtmagic.engine import nodes
+from dbtmagic.engine.project import Project
+from dbtmagic.engine.tasks import Job
+from dbtmagic.errors import UsageError
+from dbtmagic.reporting import listing
+
+WRITING_COMMANDS = frozenset({"build", "run", "seed", "snapshot", "clone", "run-operation"})
+_RUNS_HOOKS = ("test", "freshness")
+
+
+def refuse_on_production(project: Project, allowed_targets: set[str], what: str) -> None:
+    if project.target.lower().startswith("prod") and project.target not in allowed_targets:
+        raise UsageError(
+            f"The target is {project.target!r}, and {what} would write to it.",
+            f"If you mean to: %dbt use --target {project.target} --allow-writes",
+        )
+
+
+@dataclass
+class Vetting:
+    definitions: Definitions
+    allowed_targets: set[str]
+    in_place: bool
+
+    def __call__(self, job: Job, selected: list[Any]) -> None:
+        project, command = job.project, job.flags.WHICH
+        self._refuse_broken(job, selected)
+        if command in WRITING_COMMANDS or any(_writes(command, node) for node in selected):
+            refuse_on_production(project, self.allowed_targets, f"dbt {command}")
+        if command in ("build", "run", "snapshot") and not self.in_place:
+            self._protect_history(job, selected)
+        if command in WRITING_COMMANDS or command == "test":
+            self._announce(project, selected)
+
+    def _refuse_broken(self, job: Job, selected: list[Any]) -> None:
+        project, flags = job.project, job.flags
+        if not project.problems:
+            return
+        choices = (getattr(flags, name, None) for name in ("SELECT", "SELECTOR", "INLINE", "MACRO"))
+        if job.only is None and not any(choices):
+            raise project.problems[0].as_error("Mend it, or select nodes that do not need it.")
+        for node in selected:
+            for needed in (node, *nodes.parents(project, node)):
+                project.refuse_if_broken(needed)
+
+    def _protect_history(self, job: Job, selected: list[Any]) -> None:
+        names = self.definitions.shadows_with_history()
+        for node in selected if names else ():
+            if node.resource_type not in ("model", "snapshot") or node.package_name != job.project.name:
+                continue
+            stem = os.path.splitext(os.path.basename(node.original_file_path))[0]
+            is_model = node.resource_type == "model"
+            is_refreshed = is_model and job.flags.FULL_REFRESH and node.config.full_refresh is not False
+            if (stem if is_model else node.name) in names and not is_refreshed and job.exists(node):
+                raise UsageError(
+                    f"The session's {node.name} shadows one of the project's that keeps history in "
+                    f"{node.relation_name}, which cannot be rebuilt.",
+                    "Add --in-place to build onto that table"
+                    + (", --full-refresh to replace it, or --preview to see the rows." if is_model else "."),
+                )
+
+    def _announce(self, project: Project, selected: list[Any]) -> None:
+        homes = self.definitions.layout.homes
+        reach = nodes.reach(project, selected) if homes else nodes.Reach()
+        used = [str(d) for d in self.definitions if reach.includes(d, homes[d.key].paths)]
+        uses = f", with the session's {listing(used)}" if used else ""
+        project.voice.note(f"Target {project.target} ({project.adapter_type}){uses}.")
+
+
+def _writes(command: str, node: Any) -> bool:
+    if node.resource_type == "operation":
+        return command in _RUNS_HOOKS
+    if command == "show":
+        return bool(node.resource_type == "seed")  # dbt shows a seed by loading it.
+    return command == "test" and bool(getattr(node, "should_store_failures", False))

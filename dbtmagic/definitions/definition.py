@@ -1,0 +1,76 @@
+"""One model, seed, test, YAML file or Jinja block of the session."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from dbtmagic.errors import UsageError
+
+Key = tuple[str, str, str]
+_NAME = re.compile(r"[\w][\w.-]*")
+
+
+@dataclass(frozen=True)
+class Kind:
+    files: tuple[str, ...]
+    """The kinds of dbt file that can hold one. A new one goes into the first."""
+    suffix: str
+    tag: str | None = None
+    """The Jinja tag, for a block that shares its file with others."""
+
+
+KINDS = {
+    "model": Kind(("model",), ".sql"),
+    "seed": Kind(("seed",), ".csv"),
+    "test": Kind(("singular_test",), ".sql"),
+    "yaml": Kind(("model",), ".yml"),
+    "macro": Kind(("macro", "generic_test"), ".sql", "macro"),
+    "materialization": Kind(("macro",), ".sql", "materialization"),
+    "generic test": Kind(("generic_test", "macro"), ".sql", "test"),
+    "snapshot": Kind(("snapshot",), ".sql", "snapshot"),
+    "docs": Kind(("docs",), ".md", "docs"),
+}
+
+
+@dataclass(frozen=True)
+class Definition:
+    kind: str
+    name: str
+    text: str
+    folder: str = ""
+    """Under the project's folder for the kind: `marts` for the model `marts/orders`."""
+    suffix: str = ""
+    adapter: str = ""
+    """What a materialization is for."""
+    line: int = 1
+    """Where it starts in its cell."""
+
+    @classmethod
+    def of_file(cls, kind: str, path: str, text: str, suffix: str = "") -> Definition:
+        *folders, name = PurePosixPath(path.replace("\\", "/")).parts or ("",)
+        suffix = suffix or KINDS[kind].suffix
+        name = name.removesuffix(suffix)
+        if not all(_NAME.fullmatch(part) for part in (*folders, name)):
+            raise UsageError(
+                f"{path!r} cannot name a {kind}.",
+                "Use letters, digits and underscores, with folders as in marts/orders.",
+            )
+        text = text.removeprefix("\ufeff")
+        if not text.strip():
+            raise UsageError(f"The {kind} {name} is empty. Write it under the first line of the cell.")
+        return cls(kind, name, text if text.endswith("\n") else text + "\n", "/".join(folders), suffix)
+
+    @property
+    def key(self) -> Key:
+        # YAML files of one name sit in many folders; a model's name is its own wherever it is.
+        return self.kind, self.name, self.folder if self.kind == "yaml" else self.adapter
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.folder}/{self.name}" if self.folder else self.name
+
+    def __str__(self) -> str:
+        adapter = f" for {self.adapter}" if self.adapter not in ("", "default") else ""
+        return f"{self.kind} {self.full_name}{adapter}"

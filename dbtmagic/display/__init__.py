@@ -1,0 +1,1 @@
+"""Static views, as text and HTML, that read well with no extension."""

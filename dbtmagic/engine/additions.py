@@ -1,0 +1,109 @@
+"""What the session adds to each of dbt's contexts: the registry and `adapter.begin()`."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from dbt.adapters.contracts.connection import AdapterResponse
+
+from dbtmagic.engine.seeds import load_seed
+from dbtmagic.results.result import Result
+
+if TYPE_CHECKING:
+    from dbtmagic.engine.project import Project
+
+_STATEMENT_MACROS = ("macro.dbt.statement", "macro.dbt.noop_statement")
+MAIN = "main"
+
+
+def extend_context(context: Any, values: dict[str, Any], project: Project) -> None:
+    if not context.provider.execute:
+        context.db_wrapper.begin = lambda: ""
+        return
+    context.db_wrapper.begin = partial(_begin, context.adapter)
+    results = context.named_results = NamedResults(context, project)
+    additions = {
+        "load_result": results.load,
+        "store_result": results.store,
+        "store_raw_result": results.store_raw,
+    }
+    if context.model.resource_type == "seed":
+        additions["load_agate_table"] = partial(load_seed, context.model, project)
+    values.update(additions)
+    values["builtins"].update(additions)
+    for namespace in (values, values["dbt"]):
+        namespace["statement"] = partial(results.run_statement, namespace["statement"])
+
+
+def _begin(adapter: Any) -> str:
+    adapter.connections.begin_unless_open()
+    return ""
+
+
+class NamedResults:
+    """The results that one context can see: its own, those of dbt's and packages' macros, and the registry."""
+
+    def __init__(self, context: Any, project: Project) -> None:
+        self._context = context
+        self._project = project
+        self._own: dict[str, Result] = {}
+        self._internal: dict[str, Result] = {}
+        self._is_cell = context.model.resource_type == "sql_operation"
+
+    def forget(self) -> None:
+        self._internal.clear()
+
+    def called_by_user(self) -> bool:
+        """Whether the running Jinja is a cell's or the root project's."""
+        root = self._context.config.project_name
+        for unique_id in reversed(self._context.macro_stack.call_stack):
+            if unique_id not in _STATEMENT_MACROS:
+                return bool(unique_id.split(".")[1] == root)
+        return bool(self._context.model.package_name == root)
+
+    def load(self, name: str) -> Result | None:
+        registry = self._project.registry
+        if not self.called_by_user():
+            # Read once, as in dbt, so that it cannot linger and hide a result of the user's.
+            found = self._internal.pop(name, None)
+            return found or self._own.get(name) or registry.get(name)
+        if self._is_cell:
+            return registry.get(name) or self._internal.get(name)  # type: ignore[no-any-return]
+        if name == MAIN and self._context.model.resource_type != "macro":
+            return self._own.get(name)  # dbt reads this to learn whether the materialization ran it.
+        return self._own.get(name) or self._internal.get(name) or registry.get(name)
+
+    def store(self, name: str, response: Any, agate_table: Any = None) -> str:
+        gate = self._project.link.gate
+        seconds = gate.last.seconds if gate.last else None
+        result = Result(agate_table, response, self._project.settings, seconds=seconds)
+        if name == MAIN and not self._is_cell:
+            self._own[name] = self._project.main_results[self._context.model.unique_id] = result
+        elif not self.called_by_user() or gate.dry:
+            self._internal[name] = result
+        else:
+            self._project.registry[name] = result
+            if not self._is_cell:
+                self._own[name] = result
+        return ""
+
+    def store_raw(
+        self,
+        name: str,
+        message: str | None = None,
+        code: str | None = None,
+        rows_affected: Any = None,
+        agate_table: Any = None,
+    ) -> str:
+        return self.store(name, AdapterResponse(message or "", code, rows_affected), agate_table)
+
+    def run_statement(self, statement: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return statement(*args, **kwargs)
+        except BaseException as error:
+            name = args[0] if args else kwargs.get("name")
+            is_published = self._is_cell or name != MAIN
+            if isinstance(name, str) and is_published and self.called_by_user():
+                self._project.store_failure(name, error)
+            raise

@@ -1,0 +1,156 @@
+"""dbt's commands by name: their flags, and the task that runs each."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from dbt.cli.flags import command_params
+from dbt.contracts.state import load_result_state
+from dbt.parser.manifest import write_manifest
+from dbt.task.list import ListTask
+from dbt_common.events.contextvars import task_contextvars
+
+from dbtmagic.engine.flags import parse_flags, with_flags
+from dbtmagic.engine.project import Project
+from dbtmagic.engine.tasks import GraphCompiler, Job, prepared, run_graph_task
+from dbtmagic.errors import UsageError
+from dbtmagic.location import Location
+from dbtmagic.reporting import count
+from dbtmagic.results.agate_view import ArrowTable
+from dbtmagic.results.outcomes import FAILED_STATUSES, CommandOutcome, NodeOutcome
+
+# By name, since importing them all would slow the first query cell.
+_GRAPH_TASKS = {
+    "build": "build.BuildTask",
+    "run": "run.RunTask",
+    "test": "test.TestTask",
+    "seed": "seed.SeedTask",
+    "snapshot": "snapshot.SnapshotTask",
+    "compile": "compile.CompileTask",
+    "show": "show.ShowTask",
+    "clone": "clone.CloneTask",
+    "freshness": "freshness.FreshnessTask",
+    "generate": "docs.generate.GenerateTask",
+}
+_KEPT_BY_RETRY = frozenset(
+    {"macro", "args", "vars", "target", "full_refresh", "empty", "store_failures", "fail_fast"}
+    | {"defer", "favor_state", "state", "defer_state", "event_time_start", "event_time_end", "which"}
+)
+
+
+def flags_for(project: Project, command: Sequence[str], given: Sequence[str]) -> Any:
+    flags = parse_flags(project.root, project.location, command, given)
+    if Path(flags.PROJECT_DIR).resolve() != project.root.resolve():
+        raise UsageError("A command runs on the session's project.", "Switch with: %dbt use PATH")
+    return with_flags(flags, vars={**project.location.vars, **flags.VARS})
+
+
+def location_for(project: Project, flags: Any) -> Location:
+    """The session's location, changed by those flags of a command that change how the project parses."""
+    own, location = project.runtime.flags, project.location
+    if (flags.TARGET or project.target) != project.target:
+        location = replace(location, target=flags.TARGET)
+    if flags.PROFILE != own.PROFILE:
+        location = replace(location, profile=flags.PROFILE)
+    if flags.PROFILES_DIR != own.PROFILES_DIR:
+        location = replace(location, profiles_dir=Path(flags.PROFILES_DIR).resolve())
+    if location != project.location and location.root is None:
+        raise UsageError("Scratch has one target.", "Open a project with: %dbt use PATH")
+    return replace(location, vars=flags.VARS)
+
+
+def run(job: Job) -> CommandOutcome:
+    which = job.flags.WHICH
+    if which in ("ls", "list"):
+        return _list(job)
+    if which == "parse":
+        return _parse(job)
+    if which == "run-operation":
+        from dbtmagic.engine.operations import run_operation
+
+        return run_operation(job)
+    if getattr(job.flags, "INLINE_DIRECT", None):
+        return _show_directly(job)
+    module, _, name = _GRAPH_TASKS[which].rpartition(".")
+    return run_graph_task(job, getattr(import_module(f"dbt.task.{module}"), name))
+
+
+def _list(job: Job) -> CommandOutcome:
+    with prepared(job) as (config, manifest), task_contextvars(project_root=config.project_root):
+        task = ListTask(job.flags, config, manifest)
+        task.compiler = GraphCompiler(config)
+        task.compile_manifest()
+        selected = list(task._iterate_selected_nodes())
+        task._iterate_selected_nodes = lambda: iter(selected)
+        columns = {
+            "name": [node.search_name for node in selected],
+            "resource_type": [str(node.resource_type) for node in selected],
+            "package": [node.package_name for node in selected],
+            "path": [node.original_file_path for node in selected],
+            "unique_id": [node.unique_id for node in selected],
+            "selector": list(task.generate_selectors()),
+        }
+        if job.flags.OUTPUT == "json":
+            columns["json"] = list(task.generate_json())
+    table = pa.table({name: pa.array(values, pa.string()) for name, values in columns.items()})
+    return CommandOutcome("ls", job.project.target, value=ArrowTable(table))
+
+
+def _parse(job: Job) -> CommandOutcome:
+    project = job.project
+    if not job.flags.PARTIAL_PARSE:
+        project.parse(anew=True)
+    for problem in project.problems:
+        raise problem.as_error()
+    with prepared(job) as (config, manifest):
+        if job.flags.WRITE_JSON:
+            write_manifest(manifest, config.project_target_path)
+    project.voice.note(
+        f"Parsed {count(len(manifest.nodes), 'node')} and {count(len(manifest.sources), 'source')}."
+    )
+    return CommandOutcome("parse", project.target)
+
+
+def _show_directly(job: Job) -> CommandOutcome:
+    link, flags, started = job.project.link, job.flags, time.perf_counter()
+    job.project.cell_context()
+    with link.cell():
+        _, rows = link.run([flags.INLINE_DIRECT], flags.LIMIT if flags.LIMIT >= 0 else None)
+    node = NodeOutcome("direct-query", "direct-query", "sql_operation", "success", rows=rows)
+    return CommandOutcome("show", job.project.target, [node], seconds=time.perf_counter() - started)
+
+
+def plan_retry(
+    project: Project, given: Sequence[str]
+) -> tuple[list[str], list[str], set[str], dict[str, Any]]:
+    """The last command, its flags, its nodes that did not succeed, and how far its microbatches got."""
+    from dbt.task.retry import CMD_DICT
+
+    flags = flags_for(project, ["retry"], given)
+    asked = flags.STATE if any(word.startswith("--state") for word in given) else flags.TARGET_PATH
+    folders = [project.root / asked] if asked else [project.artifacts, project.configuration.own_target]
+    previous = next(
+        filter(None, (load_result_state(folder / "run_results.json") for folder in folders)), None
+    )
+    if previous is None or previous.args.get("which") not in CMD_DICT:
+        raise UsageError("There is no earlier run to retry.")
+    command = CMD_DICT[previous.args["which"]]
+    kept = {name: value for name, value in previous.args.items() if name in _KEPT_BY_RETRY and value}
+    arguments = [word for word in command_params(command, kept) if word not in command.to_list()]
+    if any(word.startswith("--vars") for word in given):
+        arguments.append(f"--vars={flags.VARS}")
+    if flags.THREADS:
+        arguments.append(f"--threads={flags.THREADS}")
+    statuses = FAILED_STATUSES | {"skipped"} | ({"warn"} if flags.WARN_ERROR else set())
+    failed = [result for result in previous.results if str(result.status) in statuses]
+    batches = {r.unique_id: r.batch_results for r in failed if r.batch_results and r.batch_results.successful}
+    ids = {result.unique_id for result in failed if not result.unique_id.startswith("operation.")}
+    if command.value != "run-operation":
+        ids &= {*project.manifest.nodes, *project.manifest.unit_tests, *project.manifest.functions}
+    return command.to_list(), arguments, ids, batches

@@ -1,0 +1,111 @@
+"""Reads `dbt_project.yml`, the profile and the packages, and makes adapters from them."""
+
+from __future__ import annotations
+
+import copy
+import pkgutil
+import re
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dbt.include
+from dbt.adapters.factory import get_adapter_class_by_name
+from dbt.config.catalogs import get_active_write_integration, load_catalogs
+from dbt.config.runtime import RuntimeConfig, load_profile, load_project
+from dbt.context.providers import generate_runtime_macro_context
+from dbt.context.query_header import generate_query_header_context
+from dbt.exceptions import UninstalledPackagesFoundError
+from dbt_common.exceptions import DbtBaseException
+
+from dbtmagic.errors import MissingPackagesError, ProjectError
+from dbtmagic.secrets import Scrubber
+
+_MISSING_ADAPTER = re.compile(r"Could not find adapter type (\w+)")
+_SETTINGS_FILES = (
+    "dbt_project.yml",
+    "profiles.yml",
+    "packages.yml",
+    "dependencies.yml",
+    "selectors.yml",
+    "catalogs.yml",
+    "vars.yml",
+    ".dbtignore",
+)
+
+
+@dataclass
+class Configuration:
+    config: Any
+    """dbt's `RuntimeConfig`, with its artifacts pointed at the session's folder."""
+    own_target: Path
+    """Where the dbt command puts this project's artifacts."""
+    integrations: list[Any]
+
+    @classmethod
+    def load(cls, flags: Any, artifacts: Path, scrubber: Scrubber) -> Configuration:
+        root = flags.PROJECT_DIR
+        try:
+            profile = load_profile(root, flags.VARS, flags.PROFILE, flags.TARGET, None)
+            scrubber.learn(profile.credentials.to_dict())
+            project = load_project(root, flags.VERSION_CHECK, profile, flags.VARS, validate=True)
+            config = RuntimeConfig.from_parts(project, profile, flags)
+            config.load_dependencies()
+            catalogs = load_catalogs(root, project.project_name, flags.VARS)
+        except UninstalledPackagesFoundError as error:
+            raise MissingPackagesError(
+                f"{error.packages_specified_path} lists packages that are not installed.",
+                "Install them with: %dbt deps",
+            ) from None
+        except DbtBaseException as error:
+            raise _unreadable(root, error) from None
+        own_target = Path(config.project_target_path)
+        config.target_path = str(artifacts)
+        return cls(config, own_target, [get_active_write_integration(catalog) for catalog in catalogs])
+
+    def watched_paths(self) -> list[str]:
+        """The files, and the folder of packages, whose change calls for loading again."""
+        root = Path(self.config.project_root)
+        packages = root / self.config.packages_install_path
+        paths = [root / name for name in _SETTINGS_FILES]
+        paths += [Path(self.config.args.PROFILES_DIR, "profiles.yml"), packages]
+        paths += [
+            package / name for package in packages.glob("*/") for name in ("dbt_project.yml", ".dbtignore")
+        ]
+        return list(dict.fromkeys(map(str, paths)))
+
+    def variant(self, **changes: Any) -> Any:
+        config = copy.copy(self.config)
+        config.__dict__.update(changes)
+        return config
+
+    def new_adapter(self, config: Any) -> Any:
+        # dbt's locks come from `multiprocessing`, but its work runs on threads.
+        adapter = get_adapter_class_by_name(config.credentials.type)(config, threading)
+        adapter.set_macro_context_generator(generate_runtime_macro_context)
+        for integration in self.integrations:
+            adapter.add_catalog_integration(integration)
+        return adapter
+
+
+def give_macros(adapter: Any, manifest: Any) -> None:
+    adapter.set_macro_resolver(manifest)
+    adapter.connections.set_query_header(generate_query_header_context(adapter.config, manifest))
+
+
+def _unreadable(root: str, error: BaseException) -> ProjectError:
+    message = str(error)
+    if missing := _MISSING_ADAPTER.search(message):
+        included = {module.name for module in pkgutil.iter_modules(dbt.include.__path__)}
+        installed = sorted(included - {"global_project", "starter_project"})
+        return ProjectError(
+            f"The profile needs the {missing[1]} adapter, which is not installed. "
+            f"Installed: {', '.join(installed)}.",
+            f"Install it with: %pip install dbt-{missing[1]}",
+        )
+    lines = [line for line in message.splitlines() if not re.fullmatch(r"\s*\w+ Error", line)]
+    # dbt quotes the lines around a YAML error, and in a profile those can hold a password.
+    if "profiles.yml" in message:
+        lines = [re.sub(r"^(\s*\d+\s*\|[^:]*:).*", r"\1 …", line) for line in lines]
+    return ProjectError(f"The project in {root} cannot be opened.\n" + "\n".join(lines).rstrip())

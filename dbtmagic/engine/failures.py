@@ -1,0 +1,201 @@
+"""Turns what dbt, Jinja and drivers raise into one error with a message, places and hints."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import textwrap
+import traceback
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from dbt.adapters.exceptions import FailedToConnectError
+from dbt.exceptions import TargetNotFoundError
+from dbt_common.exceptions import DbtDatabaseError, MacroReturn
+
+from dbtmagic.engine import places
+from dbtmagic.engine.files import Entry
+from dbtmagic.errors import (
+    CELL,
+    CompilationError,
+    DatabaseError,
+    DbtMagicError,
+    LimitError,
+    Place,
+    did_you_mean,
+)
+from dbtmagic.results.outcomes import Statement
+from dbtmagic.warehouses.gate import failed_statement
+
+if TYPE_CHECKING:
+    from dbtmagic.engine.project import Project
+
+_HEADING = re.compile(r"^\s*(?:Runtime|Compilation|Database|Parsing|Validation) Error(?: in [^\n]*)?\n")
+_UNDEFINED = re.compile(r"'(\w+)' is undefined|has no attribute '(\w+)'")
+_LINE_IN_MESSAGE = re.compile(r"near line (\d+)|\((\d+):\d+\)|at (\d+):\d+")
+_MOST_PLACES = 24
+
+
+def explain(error: BaseException, project: Project, node: Any = None) -> DbtMagicError:
+    """The error to show for `error`, which arose in a cell or while dbt ran `node`."""
+    chain = _chain(error)
+    frames = _frames(chain)
+    own = next((link for link in chain if isinstance(link, DbtMagicError)), None)
+    explained = own or _translate(chain, project)
+    if own is not error or not own.places:
+        found = _without_plumbing(list(places.along(project, frames)), project)
+        explained.places = [*found, *_syntax_place(chain, frames, project), *explained.places]
+    if statement := next(filter(None, map(failed_statement, chain)), None):
+        explained.statement = statement
+        _point_at_failing_sql(explained, statement, frames, project, node)
+    notes = [note for link in chain for note in link.__dict__.pop("__notes__", ())]
+    explained.hints += notes
+    return explained
+
+
+def explain_file(error: Exception, entry: Entry, project: Project) -> DbtMagicError:
+    """The error to show for a file that could not be parsed."""
+    explained = explain(error, project)
+    text = project.text(entry)
+    line, fragment = None, text.strip()
+    chain = _chain(error)
+    if syntax := next((link for link in chain if isinstance(link, jinja2.TemplateSyntaxError)), None):
+        if syntax.source and syntax.source in text:
+            line, fragment = syntax.lineno, syntax.source
+    elif python := next((link for link in chain if isinstance(link, SyntaxError)), None):
+        line = python.lineno
+    elif isinstance(error, TargetNotFoundError):
+        mention = re.search(rf"""["']{re.escape(error.target_name.rpartition(".")[2])}["']""", fragment)
+        line = fragment.count("\n", 0, mention.start()) + 1 if mention else None
+    elif stated := _LINE_IN_MESSAGE.search(explained.message):
+        line = int(next(filter(None, stated.groups())))
+    if line:
+        explained.places = [places.in_file(project, entry.package, entry.path, fragment, line)]
+    elif not explained.places and entry.path not in project.overlay:
+        explained.places = [Place(entry.path, file=Path(entry.root, entry.path))]
+    explained.scrub(project.scrubber)
+    return explained
+
+
+def _chain(error: BaseException | None) -> list[BaseException]:
+    chain: list[BaseException] = []
+    while error is not None and error not in chain and not isinstance(error, MacroReturn):
+        chain.append(error)
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return chain
+
+
+def _frames(chain: list[BaseException]) -> list[tuple[FrameType, int]]:
+    steps = itertools.chain.from_iterable(traceback.walk_tb(link.__traceback__) for link in chain)
+    return list(dict(steps).items())
+
+
+def _translate(chain: list[BaseException], project: Project) -> DbtMagicError:
+    if statement := next(filter(None, map(failed_statement, chain)), None):
+        return DatabaseError(_tidy(statement.response))
+    for link in chain:
+        if isinstance(link, RecursionError):
+            return LimitError("Jinja went too deep. Look for a recursion that never ends.")
+        if isinstance(link, TargetNotFoundError):
+            return _unknown_target(link, project)
+        if isinstance(link, jinja2.TemplateSyntaxError):
+            return CompilationError(f"Jinja syntax: {link.message}")
+        if isinstance(link, jinja2.UndefinedError):
+            return _undefined(link, project)
+        if isinstance(link, FailedToConnectError | DbtDatabaseError):
+            return DatabaseError(_tidy(link.msg))
+        if isinstance(link, UnicodeDecodeError):
+            return CompilationError(f"The text is not UTF-8: {link}", "Save the file as UTF-8.")
+    # dbt wraps Python's errors in its own and drops their type, without which "'x'" says little.
+    root = chain[-1]
+    is_plain_python = type(root).__module__ == "builtins" and str(root) in str(chain[0])
+    message = f"{type(root).__name__}: {root}" if is_plain_python else getattr(chain[0], "msg", chain[0])
+    return CompilationError(_tidy(str(message)))
+
+
+def _tidy(message: str) -> str:
+    while heading := _HEADING.match(message):
+        message = textwrap.dedent(message[heading.end() :])
+    return message.strip()
+
+
+def _unknown_target(error: Any, project: Project) -> CompilationError:
+    manifest, name = project.manifest, error.target_name
+    is_source = error.target_kind == "source"
+    what = f"{'source' if is_source else 'model, seed or snapshot'} named {name!r}"
+    what += f" with version {error.target_version!r}" if error.target_version is not None else ""
+    what += f" in package {error.target_package!r}" if error.target_package else ""
+    if error.disabled:
+        return CompilationError(f"The {what} is disabled.")
+    if manifest is None:
+        known = [Path(entry.relative).stem for entry in project.files.own("model", "seed") if not is_source]
+        known += [Path(path).stem for path in project.overlay if not is_source]
+    elif is_source:
+        known = [f"{source.source_name}.{source.name}" for source in manifest.sources.values()]
+    else:
+        known = [node.name for node in manifest.nodes.values() if node.is_refable]
+    broken = [f"It may be in a broken file. {problem.as_error()}" for problem in project.problems[:1]]
+    return CompilationError(f"There is no {what}.", did_you_mean(name, set(known) - {name}), *broken)
+
+
+def _undefined(error: jinja2.UndefinedError, project: Project) -> CompilationError:
+    message = str(error)
+    named = _UNDEFINED.search(message)
+    if not named or "Did you mean" in message or project.manifest is None:
+        return CompilationError(message)
+    macros = {macro.name for macro in project.manifest.macros.values()}
+    return CompilationError(f"{message}.".replace("..", "."), did_you_mean(named[1] or named[2], macros))
+
+
+def _without_plumbing(found: list[Place], project: Project) -> list[Place]:
+    """Leave out dbt's `statement` and `run_query`, repeats, and the middle of a deep recursion."""
+    wanted = [
+        place for place in found if not (place.label.startswith("dbt/") and "statement.sql" in place.label)
+    ]
+    wanted = [place for place, _ in itertools.groupby(wanted)]
+    if len(wanted) > _MOST_PLACES:
+        half = _MOST_PLACES // 2
+        wanted[half:-half] = [Place(f"… {len(wanted) - _MOST_PLACES} more")]
+    return wanted
+
+
+def _syntax_place(
+    chain: list[BaseException], frames: list[tuple[FrameType, int]], project: Project
+) -> list[Place]:
+    """Text that does not compile has no frame of its own."""
+    syntax = next((link for link in chain if isinstance(link, jinja2.TemplateSyntaxError)), None)
+    if syntax is None:
+        return []
+    if (source := getattr(syntax, "cell_source", None)) is not None:
+        return [Place.within(CELL, source, syntax.lineno)]
+    for frame, _ in reversed(frames):
+        node = frame.f_locals.get("node") if frame.f_code.co_name == "get_template" else None
+        if getattr(node, "macro_sql", None) == syntax.source and hasattr(node, "package_name"):
+            return [places.in_macro(project, node, syntax.lineno)]
+        if node is not None and getattr(node, "raw_code", None) == syntax.source:
+            return [places.in_node(project, node, syntax.lineno)]
+    return []
+
+
+def _point_at_failing_sql(
+    explained: DbtMagicError,
+    statement: Statement,
+    frames: list[tuple[FrameType, int]],
+    project: Project,
+    node: Any,
+) -> None:
+    """Move from the line that sent a failing statement to the line that wrote its failing part."""
+    if statement.error_line is None:
+        return
+    code = getattr(node, "raw_code", "")
+    if line := places.line_that_made(code, statement.sql, statement.error_line):
+        explained.places = [places.in_node(project, node, line)]
+    elif explained.places and explained.places[-1].label == CELL:
+        templates = (frame.f_globals.get("__jinja_template__") for frame, _ in frames)
+        source = next(
+            (template.cell_source for template in templates if hasattr(template, "cell_source")), ""
+        )
+        if line := places.line_that_made(source, statement.sql, statement.error_line):
+            explained.places[-1] = Place.within(CELL, source, line)

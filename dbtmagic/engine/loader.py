@@ -1,0 +1,125 @@
+"""dbt's manifest loader, fed from memory, and noting every file that fails instead of only the first."""
+
+from __future__ import annotations
+
+import copy
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from dbt.parser.hooks import HookParser
+from dbt.parser.manifest import ManifestLoader, _check_manifest, process_node
+
+from dbtmagic.engine.reader import Reader
+
+
+class Loader(ManifestLoader):  # type: ignore[misc]
+    def __init__(self, config: Any, reader: Reader, saved: Any, dbt_target: Path | None) -> None:
+        """Start from `saved`, or else from the partial parse that the dbt command left in `dbt_target`."""
+        self.reader = reader
+        self.failures = reader.failures
+        self._saved = saved
+        self._dbt_target = dbt_target
+        super().__init__(config, config.load_dependencies())
+
+    def parse(self) -> Any:
+        """The manifest, or `None` if `failures` names files that stood in its way."""
+        try:
+            manifest = self.load()
+            if not self.skip_parsing:
+                _check_manifest(manifest, self.root_project)
+        except Exception as error:
+            if not self.failures:
+                self._blame(error)
+            if not self.failures:
+                raise
+        return None if self.failures else manifest
+
+    def _blame(self, error: Exception) -> None:
+        diff = self.partial_parser.file_diff if self.partial_parser else {}
+        changed = [
+            file_id for key in ("added", "changed", "changed_schema_files") for file_id in diff.get(key, ())
+        ]
+        nodes = (getattr(error, attribute, None) for attribute in ("node", "node_2", "node_1"))
+        named = [node.file_id for node in nodes if getattr(node, "file_id", None) in self.reader.entries]
+        for file_id in [file_id for file_id in named if file_id in changed][:1] or named[:1] or changed:
+            self.failures[file_id] = error
+
+    def read_manifest_for_partial_parse(self) -> Any:
+        if self._saved is not None:
+            return self._saved if self.is_partial_parsable(self._saved)[0] else None
+        if self._dbt_target is None:
+            return None
+        config, self.root_project = self.root_project, copy.copy(self.root_project)
+        self.root_project.target_path = str(self._dbt_target)
+        try:
+            return super().read_manifest_for_partial_parse()
+        finally:
+            self.root_project = config
+
+    def write_manifest_for_partial_parse(self) -> None:
+        """The project's own partial parse is read, never written."""
+
+    def parse_project(self, project: Any, parser_files: Any, parser_types: list[Any]) -> None:
+        noting = [kind if kind is HookParser else _noting_failures(kind) for kind in parser_types]
+        self.manifest.dbtmagic_failures = self.failures
+        try:
+            super().parse_project(project, parser_files, noting)
+        finally:
+            del self.manifest.dbtmagic_failures
+        if self.failures:
+            raise next(iter(self.failures.values()))
+
+    def load_and_parse_macros(self, project_parser_files: Any) -> None:
+        try:
+            super().load_and_parse_macros(project_parser_files)
+        except Exception as error:
+            self.failures[_file_being_parsed(error)] = error
+            raise
+
+    def process_sources(self, current_project: str) -> None:
+        try:
+            super().process_sources(current_project)
+        except Exception:
+            self._note_unresolved()
+            raise
+
+    def process_refs(self, current_project: str, dependencies: Any) -> None:
+        try:
+            super().process_refs(current_project, dependencies)
+        except Exception:
+            self._note_unresolved()
+            raise
+
+    def _note_unresolved(self) -> None:
+        for node in self.manifest.nodes.values():
+            if node.created_at >= self.started_at and node.file_id in self.reader.entries:
+                try:
+                    process_node(self.root_project, self.manifest, node)
+                except Exception as error:
+                    self.failures.setdefault(node.file_id, error)
+
+
+@cache
+def _noting_failures(parser_class: Any) -> type:
+    def parse_file(parser: Any, block: Any, **options: Any) -> None:
+        try:
+            parser_class.parse_file(parser, block, **options)
+        except Exception as error:
+            parser.manifest.dbtmagic_failures[block.file.file_id] = error
+
+    # dbt finds a parser's files by its class name.
+    return type(parser_class.__name__, (parser_class,), {"parse_file": parse_file})
+
+
+def _file_being_parsed(error: Exception) -> str:
+    """dbt names no file for some errors in macros, but its frames do."""
+    step = error.__traceback__
+    while step:
+        names = step.tb_frame.f_locals
+        if step.tb_frame.f_code.co_name == "parse_file":
+            return str(names["block"].file.file_id)
+        if step.tb_frame.f_code.co_name == "macro_depends_on" and "macro" in names:
+            return str(names["macro"].file_id)
+        step = step.tb_next
+    raise error

@@ -1,0 +1,150 @@
+"""Questions about the manifest: which nodes a definition made, and what those nodes use."""
+
+from __future__ import annotations
+
+import graphlib
+import itertools
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from importlib.metadata import Distribution
+from typing import TYPE_CHECKING, Any
+
+from dbt.parser.partial import special_override_macros
+
+from dbtmagic.definitions.definition import Definition
+
+if TYPE_CHECKING:
+    from dbtmagic.engine.project import Project
+
+_MACRO_NAMES = {"macro": "{0}", "generic test": "test_{0}", "materialization": "materialization_{0}_{1}"}
+
+
+def is_incremental(project: Project, name: str) -> bool:
+    """Whether the root project's model in a file of that name is incremental."""
+    files = project.manifest.files.values()
+    ends = tuple(f"{os.sep}{name}{suffix}" for suffix in (".sql", ".py"))
+    own = (
+        file
+        for file in files
+        if file.project_name == project.name and (os.sep + file.path.relative_path).endswith(ends)
+    )
+    made = (project.manifest.nodes.get(key) for file in own for key in getattr(file, "nodes", ()))
+    return any(node and node.config.materialized == "incremental" for node in made)
+
+
+def package_names(project: Project) -> set[str]:
+    return set(project.configuration.config.load_dependencies())
+
+
+def default_schema(project: Project) -> str:
+    credentials = project.configuration.config.credentials
+    return ".".join(filter(None, (credentials.database, credentials.schema)))
+
+
+def distributions(project: Project) -> list[str]:
+    """dbt-core, and the adapter where it is installed under its usual name."""
+    adapter = f"dbt-{project.adapter_type}"
+    return ["dbt-core", *(adapter for _ in itertools.islice(Distribution.discover(name=adapter), 1))]
+
+
+def defined_by(project: Project, definition: Definition, paths: list[str]) -> list[Any]:
+    """The enabled nodes or macros that a definition made."""
+    manifest = project.manifest
+    if pattern := _MACRO_NAMES.get(definition.kind):
+        macro = manifest.macros.get(
+            f"macro.{project.name}.{pattern.format(definition.name, definition.adapter)}"
+        )
+        return [macro] if macro else []
+    files = [manifest.files.get(f"{project.name}://{path}") for path in paths]
+    if not all(files):  # dbt keeps a folder as it is written, such as `./models`.
+        own = (file for file in manifest.files.values() if file.project_name == project.name)
+        files = [file for file in own if os.path.normpath(file.path.original_file_path) in paths]
+    if definition.kind == "yaml":
+        keys = [key for file in files for key in (*file.get_all_test_ids(), *file.ndp, *file.snapshots)]
+    else:
+        keys = [key for file in files for key in file.nodes]
+    made = [manifest.nodes[key] for key in keys if key in manifest.nodes]
+    return [node for node in made if definition.kind != "snapshot" or node.name == definition.name]
+
+
+@dataclass
+class Reach:
+    """What building some nodes reads: their files, their parents' files, and macros."""
+
+    files: set[str] = field(default_factory=set)
+    property_files: set[str] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
+    macros: set[str] = field(default_factory=set)
+
+    def includes(self, definition: Definition, paths: list[str], *, described: bool = True) -> bool:
+        """`described` also counts YAML that only describes a node."""
+        if pattern := _MACRO_NAMES.get(definition.kind):
+            name = pattern.format(definition.name, definition.adapter)
+            if definition.kind == "materialization":
+                return f"materialization_{definition.name}" in self.macros
+            is_override = described and name in special_override_macros
+            return is_override or name in self.macros or name.split("__", 1)[-1] in self.macros
+        if definition.kind == "snapshot" and definition.name not in self.names:
+            return False
+        return not (self.files | self.property_files if described else self.files).isdisjoint(paths)
+
+
+def reach(project: Project, start: Iterable[Any]) -> Reach:
+    manifest, found = project.manifest, Reach()
+    pending = [(node, True) for node in start]
+    seen = set()
+    while pending:
+        node, is_run = pending.pop()
+        if node is None or (node.unique_id, is_run) in seen:
+            continue
+        seen.add((node.unique_id, is_run))
+        is_own = node.package_name == project.name
+        if node.resource_type == "macro":
+            found.macros.add(node.name)
+        elif is_own:
+            found.names.add(node.name)
+            found.files.add(os.path.normpath(node.original_file_path))
+            if patch := getattr(node, "patch_path", None):
+                found.property_files.add(os.path.normpath(patch.partition("://")[2]))
+        if not is_run:
+            continue
+        if materialized := getattr(getattr(node, "config", None), "materialized", None):
+            found.macros.add(f"materialization_{materialized}")
+            for macro in manifest.get_macros_by_package().get(project.name, {}).values():
+                if macro.name.startswith(f"materialization_{materialized}_"):
+                    pending.append((macro, True))
+        depends_on = getattr(node, "depends_on", None)
+        pending += [(manifest.macros.get(key), True) for key in getattr(depends_on, "macros", ())]
+        for key in getattr(depends_on, "nodes", ()):
+            parent = manifest.nodes.get(key) or manifest.sources.get(key)
+            pending.append((parent, bool(parent and parent.is_ephemeral_model)))
+    return found
+
+
+def parents(project: Project, node: Any) -> list[Any]:
+    """The nodes whose relations or SQL go into `node`: its parents, and those of ephemeral parents."""
+    found: dict[str, Any] = {}
+    pending = list(getattr(node, "depends_on_nodes", ()))
+    while pending:
+        parent = project.manifest.nodes.get(pending.pop())
+        if parent and parent.unique_id not in found:
+            found[parent.unique_id] = parent
+            pending += parent.depends_on_nodes if parent.is_ephemeral_model else ()
+    return list(found.values())
+
+
+def find_cycle(project: Project, start: Iterable[str] | None = None) -> str:
+    """A circle of refs above `start`, or anywhere, in words; empty if there is none."""
+    nodes = project.manifest.nodes
+    graph: dict[str, list[str]] = {}
+    pending = list(nodes if start is None else start)
+    while pending:
+        if (key := pending.pop()) in nodes and key not in graph:
+            graph[key] = nodes[key].depends_on_nodes
+            pending += graph[key]
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return " → ".join(nodes[key].name for key in error.args[1])
+    return ""

@@ -1,0 +1,74 @@
+"""`run-operation`, giving back the macro's value."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from dbt.task.run_operation import RunOperationTask
+
+from dbtmagic import sqltext
+from dbtmagic.engine.tasks import Job, prepared
+from dbtmagic.errors import CompilationError, DatabaseError, did_you_mean, shorten
+from dbtmagic.reporting import count
+from dbtmagic.results.outcomes import CommandOutcome, Statement
+
+
+class _Operation(RunOperationTask):  # type: ignore[misc]
+    job: Job
+    sent: list[Statement]
+    value: Any = None
+    error: Exception | None = None
+
+    def compile_manifest(self) -> None:
+        """A macro needs no graph."""
+        self.compiler.initialize()
+
+    def _run_unsafe(self, package_name: str | None, macro_name: str) -> None:
+        adapter = self.job.adapter
+        try:
+            with adapter.connection_named(f"macro_{macro_name}"):
+                adapter.clear_transaction()
+                self.value = adapter.execute_macro(
+                    macro_name, self.manifest, package_name, kwargs=self.args.args
+                )
+                self._refuse_lost_writes()
+        except Exception as error:
+            self.error = error
+            raise
+
+    def _refuse_lost_writes(self) -> None:
+        warehouse = self.job.project.link.warehouse
+        writes: list[str] = []
+        is_begun = False
+        for span in (span for statement in self.sent for span in warehouse.split(statement.sql)):
+            verb = sqltext.verb(span.sql, warehouse.dialect)
+            if verb in sqltext.ENDS or (verb in sqltext.BEGINS and warehouse.autocommits):
+                writes, is_begun = [], verb in sqltext.BEGINS
+            elif verb in sqltext.WRITES and not sqltext.creates_temporary(span.sql):
+                writes.append(span.sql.strip())
+        if writes and (is_begun or warehouse.holds_transaction(self.job.adapter.connections)):
+            raise DatabaseError(
+                f"The macro ended with {count(len(writes), 'write')} not committed, which dbt rolls back: "
+                + shorten(writes[0], 200),
+                "End the macro with {% do adapter.commit() %}, or send `commit`.",
+            )
+
+
+def run_operation(job: Job) -> CommandOutcome:
+    project, started = job.project, time.perf_counter()
+    package, _, name = job.flags.MACRO.rpartition(".")
+    macro = project.manifest.find_macro_by_name(name, project.name, package or None)
+    if macro is None:
+        known = {other.name for other in project.manifest.macros.values()}
+        raise CompilationError(f"There is no macro named {job.flags.MACRO!r}.", did_you_mean(name, known))
+    with prepared(job) as (config, manifest), project.link.gate.recording() as sent:
+        job.vet(job, [macro])
+        task = _Operation(job.flags, config, manifest)
+        task.job, task.sent = job, sent
+        task.run()
+    if task.error:
+        raise task.error
+    # A macro with no `return` gives its text, which is mostly blank lines.
+    value = None if isinstance(task.value, str) and not task.value.strip() else task.value
+    return CommandOutcome("run-operation", project.target, [], sent, time.perf_counter() - started, value)

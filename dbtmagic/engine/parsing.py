@@ -1,0 +1,129 @@
+"""Keeps the manifest in step with the files. A broken file is set aside, so that the rest keeps working."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dbt.contracts.files import ParseFileType
+
+from dbtmagic.engine.configuration import Configuration
+from dbtmagic.engine.files import Entry, ProjectFiles
+from dbtmagic.engine.loader import Loader
+from dbtmagic.engine.manifests import Snapshots, ready_to_parse
+from dbtmagic.engine.reader import MACRO_KINDS, MACRO_NAME, Overlay, Reader
+from dbtmagic.errors import DbtMagicError, ProjectError
+from dbtmagic.startup import collector_paused
+
+_YAML_NAME = re.compile(r"""\bname\s*:\s*["']?([\w.-]+)""")
+_EMPTY_MODELS = {
+    ".sql": "select 1",
+    ".py": "def model(dbt, session):\n    return None",
+}
+
+
+@dataclass
+class Problem:
+    """A file that dbt cannot parse."""
+
+    entry: Entry
+    error: DbtMagicError
+    names: frozenset[str]
+    """What a YAML file mentions. Without the file, their config is unknown."""
+
+    def concerns(self, node: Any) -> bool:
+        return bool(node.file_id == self.entry.file_id or node.name in self.names)
+
+    def as_error(self, *hints: str) -> ProjectError:
+        message = f"{self.entry.path} cannot be parsed: {self.error.message}"
+        return ProjectError(message, *self.error.hints, *hints, places=self.error.places)
+
+
+class Parser:
+    def __init__(self, configuration: Configuration, is_scratch: bool, *, persist: bool) -> None:
+        self._persist = persist
+        self.manifest: Any = None
+        self.problems: list[Problem] = []
+        self.reader: Reader | None = None
+        """The reader of the parse in progress."""
+        self._is_scratch = is_scratch
+        self._configuration = configuration
+        self._snapshots = Snapshots(configuration.config, is_scratch)
+
+    def reconfigure(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+        snapshots = Snapshots(configuration.config, self._is_scratch)
+        if snapshots.key != self._snapshots.key:
+            self._snapshots, self.manifest = snapshots, None
+
+    def parse(
+        self,
+        disk: ProjectFiles,
+        overlay: Overlay,
+        explain: Callable[[Exception, Entry], DbtMagicError],
+        *,
+        anew: bool = False,
+    ) -> None:
+        """Parse what changed, or with `anew` everything."""
+        # A parse that fails or is interrupted damages the manifest that it started from.
+        saved, self.manifest = self.manifest and ready_to_parse(self.manifest), None
+        is_first = saved is None
+        problems: dict[str, Problem] = {}
+        stand_ins: dict[str, str | None] = {}
+        with collector_paused():
+            while True:
+                loader, manifest = self._attempt(Reader(disk, overlay, stand_ins), saved, anew)
+                if manifest is not None:
+                    break
+                saved = None
+                for file_id, error in loader.failures.items():
+                    entry = loader.reader.entries[file_id]
+                    if file_id in problems:
+                        stand_ins[file_id] = None
+                        continue
+                    text = _text_or_nothing(loader.reader, file_id)
+                    names = _YAML_NAME.findall(text) if entry.kind is ParseFileType.Schema else []
+                    problems[file_id] = Problem(entry, explain(error, entry), frozenset(names))
+                    stand_ins[file_id] = _stand_in(problems[file_id], text)
+            if not self._snapshots.has_one or not (
+                loader.skip_parsing or (loader.partially_parsing and not is_first)
+            ):
+                self._snapshots.keep(manifest, on_disk=self._persist and not overlay)
+        self.manifest, self.problems = manifest, list(problems.values())
+
+    def _attempt(self, reader: Reader, saved: Any, anew: bool) -> tuple[Loader, Any]:
+        configuration = self._configuration
+        saved = None if anew else saved or self._snapshots.restore()
+        dbt_target = None if anew or self._is_scratch else configuration.own_target
+        loader = Loader(configuration.config, reader, saved, dbt_target)
+        self.reader = reader
+        try:
+            return loader, loader.parse()
+        finally:
+            self.reader = None
+
+
+def _text_or_nothing(reader: Reader, file_id: str) -> str:
+    try:
+        return reader.text(file_id)
+    except (OSError, UnicodeDecodeError):
+        return ""
+
+
+def _stand_in(problem: Problem, text: str) -> str | None:
+    """What takes a broken file's place, so that only what really uses it fails."""
+    if problem.entry.kind is ParseFileType.Model:
+        return _EMPTY_MODELS.get(Path(problem.entry.path).suffix)
+    if problem.entry.kind in MACRO_KINDS:
+        refusal = f"{{{{ exceptions.raise_compiler_error({_quoted(problem)}) }}}}{{{{ varargs ~ kwargs }}}}"
+        names = dict.fromkeys(MACRO_NAME.findall(text))
+        return "\n".join(f"{{% macro {name}() %}}{refusal}{{% endmacro %}}" for name in names)
+    return None
+
+
+def _quoted(problem: Problem) -> str:
+    # Escaped whole, since the message may quote Jinja, and dbt finds blocks by their delimiters.
+    return "'" + "".join(c if c.isalnum() else f"\\U{ord(c):08x}" for c in str(problem.as_error())) + "'"

@@ -1,0 +1,88 @@
+"""Where in the user's Jinja something happened."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from dbtmagic.errors import CELL, Place
+
+if TYPE_CHECKING:
+    from dbtmagic.engine.project import Project
+
+_JINJA_TAG = re.compile(r"{{.*?}}|{%.*?%}|{#.*?#}")
+
+
+def in_file(
+    project: Project, package: str, path: str, fragment: str, line: int, macro: str | None = None
+) -> Place:
+    """The place of a line of `fragment`, which is a part of a project's file or of a session definition."""
+    packages = project.configuration.config.load_dependencies()
+    file = Path(packages[package].project_root, path) if package in packages else project.root / path
+    laid = project.overlay.get(os.path.normpath(path)) if package == project.name else None
+    on_disk = file.read_bytes().decode(errors="replace") if file.is_file() else ""
+    if laid is not None and not (macro and fragment in on_disk):
+        source = fragment.lstrip("\n") if macro or fragment not in laid else laid
+        skipped = laid.count("\n", 0, laid.find(fragment)) if source is laid else len(source) - len(fragment)
+        return Place.within(f"session definition {macro or Path(path).stem}", source, line + skipped)
+    label = path if package == project.name else f"{package}/{path}"
+    if (offset := on_disk.find(fragment)) < 0:
+        return Place(label, file=file, macro=macro)
+    return Place.within(label, on_disk, line + on_disk.count("\n", 0, offset), file, macro)
+
+
+def in_macro(project: Project, macro: Any, line: int) -> Place:
+    return in_file(project, macro.package_name, macro.original_file_path, macro.macro_sql, line, macro.name)
+
+
+def in_node(project: Project, node: Any, line: int) -> Place:
+    return in_file(project, node.package_name, node.original_file_path, node.raw_code, line)
+
+
+def along(project: Project, frames: list[tuple[FrameType, int]]) -> Iterator[Place]:
+    """A place for each template among Python frames, outermost first."""
+    owners: dict[Any, Any] = {}
+    for frame, python_line in frames:
+        names = frame.f_locals
+        if frame.f_code.co_name == "call_macro" and "macro" in names:
+            owners[names["self"].get_template()] = getattr(names["self"], "macro", None)
+        elif frame.f_code.co_name == "get_rendered" and "template" in names:
+            node = names["node"]
+            owners[names["template"]] = node if getattr(node, "raw_code", None) == names["string"] else None
+        elif template := frame.f_globals.get("__jinja_template__"):
+            line, owner = template.get_corresponding_lineno(python_line), owners.get(template)
+            if (source := getattr(template, "cell_source", None)) is not None:
+                yield Place.within(CELL, source, line)
+            elif hasattr(owner, "original_file_path"):
+                yield (in_macro if owner.resource_type == "macro" else in_node)(project, owner, line)
+
+
+def line_that_made(source: str, sql: str, sql_line: int) -> int | None:
+    """The line of Jinja `source` that most likely wrote a line of `sql`."""
+    lines = sql.split("\n")
+    if not 0 < sql_line <= len(lines) or not (written := lines[sql_line - 1].strip()):
+        return None
+    matches: dict[int, list[int]] = {}
+    for number, candidate in enumerate(source.split("\n"), 1):
+        parts = [part.strip() for part in _JINJA_TAG.split(candidate)]
+        if any(parts) and _holds_in_order(written, parts):
+            matches.setdefault(sum(map(len, parts)), []).append(number)
+    if not matches:
+        return None
+    best = matches[max(matches)]
+    earlier_twins = sum(line.strip() == written for line in lines[: sql_line - 1])
+    return best[min(earlier_twins, len(best) - 1)]
+
+
+def _holds_in_order(line: str, parts: list[str]) -> bool:
+    if len(parts) == 1:
+        return line == parts[0]
+    position = 0
+    for part in parts:
+        if (position := line.find(part, position)) < 0:
+            return False
+    return line.startswith(parts[0]) and line.endswith(parts[-1])

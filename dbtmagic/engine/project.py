@@ -1,0 +1,277 @@
+"""One dbt project, kept warm: its config, manifest and connection, each renewed when its inputs change."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from dbt.contracts.state import PreviousState
+from dbt.plugins import get_plugin_manager
+
+from dbtmagic.engine import patches  # noqa: F401  (importing it installs them)
+from dbtmagic.engine.configuration import Configuration
+from dbtmagic.engine.context import CellContext
+from dbtmagic.engine.events import Events
+from dbtmagic.engine.failures import explain, explain_file
+from dbtmagic.engine.files import Entry, ProjectFiles, stamp_of
+from dbtmagic.engine.flags import new_invocation, parse_flags
+from dbtmagic.engine.parsing import Parser, Problem
+from dbtmagic.engine.reader import Overlay
+from dbtmagic.engine.runtime import LOCK, Runtime, activated
+from dbtmagic.errors import DatabaseError, DbtMagicError, ProjectError
+from dbtmagic.location import Location
+from dbtmagic.reporting import Voice, listing
+from dbtmagic.results.registry import Registry
+from dbtmagic.results.result import Result
+from dbtmagic.secrets import Scrubber
+from dbtmagic.settings import Settings
+from dbtmagic.warehouses import warehouse_class
+from dbtmagic.warehouses.gate import Gate
+from dbtmagic.warehouses.link import Link
+
+_MISSING_RELATION = re.compile(r"not exist|not found|cannot be found|unknown table", re.I)
+
+
+@dataclass
+class Host:
+    """What a project needs from its session."""
+
+    settings: Settings
+    voice: Voice
+    scrubber: Scrubber
+    registry: Registry
+    overlay_for: Callable[[ProjectFiles], Overlay]
+    folder: Path
+
+
+class Project:
+    configuration: Configuration
+    files: ProjectFiles
+    parser: Parser
+    link: Link
+    runtime: Runtime
+
+    def __init__(self, location: Location, root: Path, host: Host, sibling: Project | None = None) -> None:
+        """A `sibling` lends its connection, where both have the same credentials."""
+        self.location = location
+        self.root = root
+        self.host = host
+        self.settings = host.settings
+        self.voice = host.voice
+        self.scrubber = host.scrubber
+        self.registry = host.registry
+        self.artifacts = host.folder / "target"
+        self.overlay: Overlay = {}
+        self.main_results: dict[str, Result] = {}
+        """The `main` statement of each node of the running command."""
+        self.version = 0
+        """Grows whenever the manifest changes."""
+        self._sibling = sibling
+        self._borrows_warehouse = False
+        self._watched: list[str] = []
+        self._inputs: object = None
+        self._is_parsed = False
+        self._is_in_use = False
+        self._context: CellContext | None = None
+        self._state_manifest: Any = None
+        self._warnings: set[str] = set()
+
+    @property
+    def is_open(self) -> bool:
+        return hasattr(self, "link")
+
+    @property
+    def name(self) -> str:
+        return str(self.configuration.config.project_name)
+
+    @property
+    def target(self) -> str:
+        return str(self.configuration.config.target_name)
+
+    @property
+    def adapter_type(self) -> str:
+        return str(self.configuration.config.credentials.type)
+
+    @property
+    def manifest(self) -> Any:
+        return self.parser.manifest
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self.parser.problems
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Bring the project up to date with the disk and the environment, and install it in dbt's globals."""
+        with LOCK:
+            if self._is_in_use:
+                yield
+                return
+            if self._current_inputs() != self._inputs:
+                self._configure()
+            elif self.files.rescan():
+                self._is_parsed = False
+            self._is_in_use = True
+            try:
+                with activated(self.runtime), self.link.warehouse.in_use():
+                    if not self._is_parsed:
+                        self.parse()
+                    yield
+            finally:
+                self._is_in_use = False
+
+    def _current_inputs(self) -> object:
+        # `_data` holds the undecoded variables, which compare a hundred times faster.
+        return dict(os.environ._data), list(map(stamp_of, self._watched))  # type: ignore[attr-defined]
+
+    def _configure(self) -> None:
+        self._inputs, self._is_parsed = None, False
+        self.scrubber.learn({})
+        runtime = Runtime(self, None, new_invocation(), Events(self.voice))
+        runtime.events.said = self._warnings
+        with activated(runtime):
+            flags = parse_flags(self.root, self.location, ["compile"])
+        runtime.flags, runtime.events = flags, Events(self.voice, flags)
+        with activated(runtime), self._warning_once(runtime):
+            configuration = Configuration.load(flags, self.artifacts, self.scrubber)
+            get_plugin_manager(configuration.config.project_name)
+            runtime.adapter = configuration.new_adapter(configuration.config)
+            self._state_manifest = _load_state(configuration) if flags.DEFER else None
+            self.files = ProjectFiles(configuration.config)
+            if self.is_open:
+                self.parser.reconfigure(configuration)
+            else:
+                self.parser = Parser(configuration, self.location.root is None, persist=not self._sibling)
+            self._connect(runtime.adapter)
+        self.configuration, self.runtime = configuration, runtime
+        self._watched = configuration.watched_paths()
+        if self._state_manifest:
+            self._watched.append(str(self.root / (flags.DEFER_STATE or flags.STATE) / "manifest.json"))
+        self._inputs = self._current_inputs()
+
+    def _connect(self, adapter: Any) -> None:
+        credentials = adapter.config.credentials
+        if self.is_open and credentials == self.configuration.config.credentials:
+            self.link.adopt(adapter)
+            return
+        if self.is_open:
+            self.disconnect()
+            self.voice.note(
+                "The target or its profile changed: the old connection and its temporary tables are gone."
+            )
+        lender = self._sibling
+        self._borrows_warehouse = bool(lender and credentials == lender.configuration.config.credentials)
+        if lender and self._borrows_warehouse:
+            gate = lender.link.gate
+        else:
+            warehouse = warehouse_class(credentials.type)(credentials, self.root, self.settings, self.voice)
+            gate = Gate(warehouse, self.scrubber)
+        self.link = Link(adapter, gate)
+
+    @contextmanager
+    def _warning_once(self, runtime: Runtime) -> Iterator[None]:
+        runtime.events.said = self._warnings
+        try:
+            yield
+        finally:
+            runtime.events.said = None
+
+    def parse(self, *, anew: bool = False) -> None:
+        """Bring the manifest in step with the files and the session's definitions."""
+        explain_problem = partial(explain_file, project=self)
+        self._is_parsed, self._context = False, None
+        self.version += 1
+        self.overlay = self.host.overlay_for(self.files)
+        with self.voice.working("Parsing the project"), self._warning_once(self.runtime):
+            try:
+                self.parser.parse(self.files, self.overlay, explain_problem, anew=anew)
+            except Exception as error:
+                explained = explain(error, self)
+                message = f"The project cannot be parsed: {explained.message}"
+                raise ProjectError(message, *explained.hints, places=explained.places) from None
+        self._is_parsed = True
+
+    def relocate(self, location: Location) -> None:
+        """Take other flags for the same folder. The connection stays if the credentials do."""
+        previous, self.location, self._inputs = self.location, location, None
+        try:
+            with self.in_use():
+                pass
+        except BaseException:
+            self.location, self._inputs = previous, None
+            raise
+
+    def is_sibling_of(self, other: Project) -> bool:
+        return self._sibling is other and not (
+            self._borrows_warehouse and self.link.gate is not other.link.gate
+        )
+
+    def mark_stale(self) -> None:
+        """The session's definitions changed."""
+        self._is_parsed = False
+
+    def cell_context(self) -> CellContext:
+        if self._context is None:
+            self._context = CellContext(self)
+        return self._context
+
+    def deferred(self, manifest: Any) -> Any:
+        if self._state_manifest:
+            manifest.merge_from_artifact(self._state_manifest)
+        return manifest
+
+    def text(self, entry: Entry) -> str:
+        """A file's text as the session sees it, for showing."""
+        laid = self.overlay.get(os.path.normpath(entry.path)) if entry.package == self.name else None
+        file = Path(entry.root, entry.path)
+        return laid or (file.read_bytes().decode(errors="replace") if file.is_file() else "")
+
+    def refuse_if_broken(self, node: Any) -> None:
+        for problem in self.problems:
+            if problem.concerns(node):
+                raise problem.as_error()
+
+    def store_failure(self, name: str, error: BaseException) -> None:
+        if not self.link.gate.dry:
+            self.registry.store_failure(name, self.scrubber(str(getattr(error, "msg", error))))
+
+    def advise_building(self, error: DbtMagicError, nodes: Iterable[Any]) -> None:
+        """Add the command that mends a database error about models that are not built yet."""
+        if not isinstance(error, DatabaseError) or not _MISSING_RELATION.search(error.message):
+            return
+        message = error.message.lower()
+        suspects = [node for node in nodes if node.is_refable and not node.is_ephemeral_model]
+        suspects = [n for n in suspects if n.identifier.lower() in message or n.schema.lower() in message]
+        if not suspects:
+            return
+        self.cell_context()
+        with self.link.cell():
+            adapter = self.link.adapter
+            names = [n.name for n in suspects if not adapter.get_relation(n.database, n.schema, n.identifier)]
+        if names:
+            selectors = " ".join(f"+{name}" for name in names)
+            error.hints.insert(0, f"Not built yet: {listing(names)}. Build with: %dbt build -s {selectors}")
+
+    def disconnect(self) -> None:
+        if self.is_open:
+            with activated(self.runtime), self.link.warehouse.in_use():
+                self.link.disconnect()
+                if not self._borrows_warehouse:
+                    self.link.warehouse.close()
+
+
+def _load_state(configuration: Configuration) -> Any:
+    config = configuration.config
+    folder = config.args.DEFER_STATE or config.args.STATE
+    if not folder:
+        raise ProjectError("--defer needs --state: the folder with the manifest.json to defer to.")
+    manifest = PreviousState(Path(folder), configuration.own_target, Path(config.project_root)).manifest
+    if manifest is None:
+        raise ProjectError(f"There is no manifest.json in {Path(config.project_root, folder)}.")
+    return manifest

@@ -1,0 +1,111 @@
+"""Gives dbt's parser the project's files, with the session's definitions laid over them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from dbt.contracts.files import (
+    FileHash,
+    FilePath,
+    FixtureSourceFile,
+    ParseFileType,
+    SchemaSourceFile,
+    SourceFile,
+)
+from dbt.parser.read_files import load_seed_source_file, validate_yaml
+from dbt.parser.schemas import yaml_from_file
+
+from dbtmagic.engine.files import Entry, ProjectFiles
+
+Overlay = Mapping[str, str | None]
+"""Texts by their path in the root project. `None` hides a file."""
+
+MACRO_KINDS = (ParseFileType.Macro, ParseFileType.GenericTest)
+MACRO_NAME = re.compile(r"{%[-+]?\s*macro\s+(\w+)")
+_FILE_CLASSES = {ParseFileType.Schema: SchemaSourceFile, ParseFileType.Fixture: FixtureSourceFile}
+
+
+class Reader:
+    """Takes the place of dbt's `ReadFilesFromFileSystem` for one parse."""
+
+    def __init__(self, disk: ProjectFiles, overlay: Overlay, stand_ins: Mapping[str, str | None]) -> None:
+        self.files: dict[str, Any] = {}
+        self.project_parser_files: dict[str, dict[str, list[str]]] = {}
+        self.failures: dict[str, Exception] = {}
+        self.saved_files: Mapping[str, Any] = {}
+        self._disk = disk
+        laid = {entry.file_id: entry for entry in disk.entries_for(list(overlay))}
+        self.entries = {entry.file_id: entry for entry in disk.entries()} | laid
+        self._texts = {file_id: overlay[os.path.normpath(entry.path)] for file_id, entry in laid.items()}
+        self._texts.update(stand_ins)
+
+    def read_files(self) -> None:
+        for file_id, entry in self.entries.items():
+            if self._texts.get(file_id, "") is None:
+                continue
+            try:
+                self.files[file_id] = self._read(file_id, entry)
+            except Exception as error:
+                self.failures[file_id] = error
+                continue
+            by_parser = self.project_parser_files.setdefault(entry.package, {})
+            by_parser.setdefault(entry.parser, []).append(file_id)
+        if self.failures:
+            raise next(iter(self.failures.values()))
+        self._reparse_users_of_new_macros()
+
+    def text(self, file_id: str) -> str:
+        laid = self._texts.get(file_id)
+        return self._disk.text(self.entries[file_id]) if laid is None else laid
+
+    def _read(self, file_id: str, entry: Entry) -> Any:
+        # No time of change: dbt would trust an equal one and skip reading the file.
+        path = FilePath(entry.folder, entry.relative, 0.0, entry.root)
+        if entry.kind is ParseFileType.Seed and file_id not in self._texts:
+            return _read_seed(path, entry.package)
+        contents = self.text(file_id).strip()
+        file_class = _FILE_CLASSES.get(entry.kind, SourceFile)
+        file = file_class(path, FileHash.from_contents(contents), entry.package, entry.kind, contents)
+        if entry.kind is ParseFileType.Seed:
+            file.contents = ""
+        elif entry.kind is ParseFileType.Schema and contents:
+            saved = self.saved_files.get(file_id)
+            if saved and saved.checksum == file.checksum:
+                file.dfy = saved.dfy
+            elif properties := yaml_from_file(source_file=file, validate=True):
+                validate_yaml(entry.path, properties)
+                file.dfy = properties
+        return file
+
+    def _reparse_users_of_new_macros(self) -> None:
+        """dbt's partial parse misses that a new macro changes the files that already call it by name."""
+        names = set()
+        for file_id, file in self.files.items():
+            saved = self.saved_files.get(file_id)
+            if file.parse_file_type in MACRO_KINDS and not (saved and saved.checksum == file.checksum):
+                known = {unique_id.rpartition(".")[2] for unique_id in saved.macros} if saved else set()
+                names |= set(MACRO_NAME.findall(file.contents)) - known
+        if not names or not self.saved_files:
+            return
+        # A macro named `duckdb__x` is reached by dispatching `x`.
+        called = re.compile(rf"\b(?:{'|'.join(name.split('__', 1)[-1] or name for name in names)})\b")
+        for file_id, saved in self.saved_files.items():
+            file = self.files.get(file_id)
+            if (
+                file
+                and file.parse_file_type is not ParseFileType.Schema
+                and called.search(file.contents or "")
+            ):
+                saved.checksum = FileHash.empty()
+
+
+def _read_seed(path: Any, package: str) -> Any:
+    try:
+        return load_seed_source_file(path, package)
+    except UnicodeDecodeError:  # Loading the seed says so, where it does not stop the whole project.
+        file = SourceFile.big_seed(path)
+        file.parse_file_type, file.project_name = ParseFileType.Seed, package
+        return file

@@ -1,0 +1,65 @@
+"""dbt keeps its flags, adapter and logger in globals. A session installs its own only while it works."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import dbt.flags
+import dbt.tracking
+from dbt.adapters.factory import FACTORY
+from dbt_common import ui
+from dbt_common.context import _INVOCATION_CONTEXT_VAR
+from dbt_common.events.event_manager_client import ctx_set_event_manager, get_event_manager
+
+if TYPE_CHECKING:
+    from dbtmagic.engine.events import Events
+    from dbtmagic.engine.project import Project
+
+LOCK = threading.RLock()
+"""Held by whoever uses dbt's globals."""
+
+
+@dataclass
+class Runtime:
+    project: Project
+    flags: Any
+    invocation: Any
+    events: Events
+    adapter: Any = None
+    # A user with no cookie folder sends no usage statistics.
+    user: Any = field(default_factory=lambda: dbt.tracking.User(None))
+
+
+_active: Runtime | None = None
+
+
+def active() -> Runtime | None:
+    """The runtime at work, in any thread. With none, the patches leave dbt as it is."""
+    return _active
+
+
+@contextmanager
+def activated(runtime: Runtime) -> Iterator[None]:
+    global _active
+    with LOCK:
+        outer = _active, dbt.flags.get_flags(), dbt.tracking.active_user, get_event_manager(), ui.USE_COLOR
+        adapters = FACTORY.adapters
+        token = _INVOCATION_CONTEXT_VAR.set(runtime.invocation)
+        _active = runtime
+        dbt.flags.set_flags(runtime.flags)
+        dbt.tracking.active_user = runtime.user
+        ctx_set_event_manager(runtime.events)
+        ui.USE_COLOR = False
+        FACTORY.adapters = {runtime.adapter.type(): runtime.adapter} if runtime.adapter else {}
+        try:
+            yield
+        finally:
+            _active, flags, dbt.tracking.active_user, events, ui.USE_COLOR = outer
+            dbt.flags.set_flags(flags)
+            ctx_set_event_manager(events)
+            FACTORY.adapters = adapters
+            _INVOCATION_CONTEXT_VAR.reset(token)

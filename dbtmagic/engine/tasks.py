@@ -1,0 +1,227 @@
+"""Runs dbt's own tasks in the warm session, on a copy of its manifest and with connections of their own."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import dbt.selected_resources
+import networkx
+from dbt.compilation import Compiler, Linker
+from dbt.graph import Graph, GraphQueue
+from dbt_common.invocation import reset_invocation_id
+
+from dbtmagic.engine import nodes
+from dbtmagic.engine.configuration import give_macros
+from dbtmagic.engine.events import Events
+from dbtmagic.engine.failures import explain
+from dbtmagic.engine.flags import with_flags
+from dbtmagic.engine.manifests import fresh, working_copy
+from dbtmagic.engine.project import Project
+from dbtmagic.engine.runtime import Runtime, activated
+from dbtmagic.engine.seeds import locate_seed
+from dbtmagic.errors import CompilationError
+from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome
+from dbtmagic.results.result import Result
+
+_WRITES_MANIFEST = ("compile", "generate")
+_REBUILDS = ("run", "build", "seed", "snapshot", "clone")
+
+
+@dataclass
+class Job:
+    """One task to run."""
+
+    project: Project
+    flags: Any
+    vet: Callable[[Job, list[Any]], None]
+    """Sees the selected nodes before anything is sent for them, and may refuse."""
+    only: set[str] | None = None
+    """Nodes to run in place of a selection."""
+    is_cell: bool = False
+    """Whether `only` is the node of a cell, which needs neither the graph nor the relations of the rest."""
+    batches: dict[str, Any] | None = None
+    errors: dict[str, Exception] = field(default_factory=dict)
+    adapter: Any = None
+
+    def exists(self, node: Any) -> bool:
+        with self.adapter.connection_named("master"):
+            return self.adapter.get_relation(node.database, node.schema, node.identifier) is not None
+
+
+@contextlib.contextmanager
+def prepared(job: Job) -> Iterator[tuple[Any, Any]]:
+    """Install a job's flags and adapter, and give its config and manifest."""
+    project, flags = job.project, job.flags
+    configuration = project.configuration
+    target = project.artifacts
+    if flags.TARGET_PATH or flags.WHICH == "generate":
+        target = project.root / flags.TARGET_PATH if flags.TARGET_PATH else configuration.own_target
+    threads = getattr(flags, "THREADS", None) or configuration.config.threads
+    config = configuration.variant(args=flags, target_path=str(target), threads=threads)
+    manifest = working_copy(project.manifest)
+    # dbt closes every connection of its adapter and trusts its cache of relations, so it gets a new one.
+    job.adapter = configuration.new_adapter(config)
+    project.link.gate.guard(job.adapter)
+    events = Events(project.voice, flags)
+    events.show_nodes = not job.is_cell and not flags.QUIET
+    project.main_results.clear()
+    reset_invocation_id()
+    runtime = Runtime(project, flags, project.runtime.invocation, events, job.adapter)
+    # Models read files relative to the project. Scratch has no folder but the notebook's.
+    with activated(runtime), contextlib.chdir(project.location.root or Path.cwd()):
+        give_macros(job.adapter, manifest)
+        try:
+            yield config, manifest
+        finally:
+            dbt.selected_resources.set_selected_resources([])
+            if job.adapter.connections.thread_connections:
+                job.adapter.cleanup_connections()
+
+
+def run_graph_task(job: Job, task_class: type) -> CommandOutcome:
+    project, flags = job.project, job.flags
+    started = time.perf_counter()
+    writes_results = flags.WRITE_JSON
+    # Writing manifest.json takes longer than most builds, so it is kept for those who ask.
+    is_asked = flags.TARGET_PATH or (flags.WHICH in _WRITES_MANIFEST and not job.is_cell)
+    with_flags(flags, write_json=writes_results and bool(is_asked))
+    with prepared(job) as (config, manifest), project.link.gate.recording() as sent:
+        task = _in_session(task_class)(flags, config, manifest)
+        task.job, task.compiler = job, GraphCompiler(config)
+        if job.batches:
+            task.batch_map = job.batches
+        try:
+            result = task.run()
+        except Exception:
+            if not job.errors:
+                raise
+            results = task.node_results  # `compile` and `show` stop at the first error.
+        else:
+            results = task.node_results
+            if writes_results and not flags.WRITE_JSON:
+                result.write(task.result_path())
+    outcomes = [_outcome(job, node_result) for node_result in results]
+    return CommandOutcome(flags.WHICH, project.target, outcomes, sent, time.perf_counter() - started)
+
+
+class GraphCompiler(Compiler):  # type: ignore[misc]
+    """Links the graph without writing summaries of it, which serialise every node twice."""
+
+    def compile(self, manifest: Any, write: bool = True, add_test_edges: bool = False) -> Any:
+        self.initialize()
+        linker = Linker()
+        linker.link_graph(manifest)
+        if add_test_edges:
+            manifest.build_parent_and_child_maps()
+            linker.add_test_edges(manifest)
+        return Graph(linker.graph)
+
+
+class _InSession:
+    """Mixed in before one of dbt's graph tasks."""
+
+    job: Job
+
+    def compile_manifest(self: Any) -> None:
+        if not self.job.is_cell:
+            super().compile_manifest()  # type: ignore[misc]
+            return
+        if cycle := nodes.find_cycle(self.job.project, self.job.only):
+            raise CompilationError(f"These models depend on each other in a circle: {cycle}")
+        self.compiler.initialize()
+        graph = networkx.DiGraph()
+        graph.add_nodes_from(self.job.only)
+        self.graph = Graph(graph)
+
+    def get_graph_queue(self: Any) -> Any:
+        only = self.job.only
+        if only is None:
+            queue = super().get_graph_queue()  # type: ignore[misc]
+        else:
+            dbt.selected_resources.set_selected_resources(only)
+            queue = GraphQueue(self.graph.get_subset_graph(only).graph, self.manifest, only)
+        self._take_copies(queue.get_selected_nodes() | getattr(self, "selected_unit_tests", set()))
+        return queue
+
+    def _take_copies(self: Any, selected: set[str]) -> None:
+        manifest, project = self.manifest, self.job.project
+        chosen = [manifest.expect(unique_id) for unique_id in sorted(selected)]
+        hooks = [node for node in manifest.nodes.values() if node.resource_type == "operation"]
+        self.job.vet(self.job, chosen + hooks)
+        inlined = (
+            parent for node in chosen for parent in nodes.parents(project, node) if parent.is_ephemeral_model
+        )
+        for unique_id in {node.unique_id for node in (*chosen, *hooks, *inlined)}:
+            for group in (manifest.nodes, manifest.unit_tests, manifest.functions, manifest.sources):
+                if unique_id in group:
+                    node = group[unique_id] = fresh(group[unique_id])
+                    if node.resource_type == "seed":
+                        locate_seed(node, project)
+
+    def populate_adapter_cache(self: Any, adapter: Any, required_schemas: Any = None) -> None:
+        if not self.job.is_cell:
+            super().populate_adapter_cache(adapter, required_schemas)  # type: ignore[misc]
+        elif required_schemas:
+            adapter.set_relations_cache([], required_schemas=required_schemas)
+
+    def execute_with_hooks(self: Any, selected_uids: set[str]) -> Any:
+        adapter = self.job.adapter
+        rebuilt = [node for node in self._flattened_nodes if getattr(node, "is_refable", False)]
+        if self.args.WHICH not in _REBUILDS:
+            rebuilt = []
+        relations = [
+            adapter.Relation.create_from(self.config, n) for n in rebuilt if not n.is_ephemeral_model
+        ]
+        with self.job.project.link.warehouse.building(adapter, relations):
+            return super().execute_with_hooks(selected_uids)  # type: ignore[misc]
+
+    def call_runner(self: Any, runner: Any) -> Any:
+        handle = runner.handle_exception
+
+        def keep_and_handle(error: Exception, context: Any) -> Any:
+            self.job.errors.setdefault(runner.node.unique_id, error)
+            return handle(error, context)
+
+        runner.handle_exception = keep_and_handle
+        return super().call_runner(runner)  # type: ignore[misc]
+
+    def task_end_messages(self, results: Any) -> None:
+        """The outcome says all that these would."""
+
+
+@cache
+def _in_session(task_class: type) -> type:
+    return type(task_class.__name__, (_InSession, task_class), {})
+
+
+def _outcome(job: Job, result: Any) -> NodeOutcome:
+    project, node = job.project, result.node
+    outcome = NodeOutcome(
+        unique_id=node.unique_id,
+        name=getattr(node, "search_name", node.name),
+        resource_type=str(node.resource_type),
+        status=str(result.status),
+        message=project.scrubber(result.message or ("PASS" if str(result.status) == "pass" else "")),
+        seconds=result.execution_time,
+        relation=getattr(node, "relation_name", None),
+        materialized=getattr(getattr(node, "config", None), "materialized", None),
+        failures=result.failures,
+        adapter_response=result.adapter_response,
+        sql=getattr(node, "compiled_code", None),
+    )
+    if (age := getattr(result, "age", None)) is not None and not outcome.message:
+        outcome.message = f"last loaded at {result.max_loaded_at}, {age:,.0f} s ago"
+    if job.flags.WHICH == "show" and result.agate_table is not None:
+        outcome.rows = Result(result.agate_table, result.adapter_response, project.settings)
+    if (error := job.errors.get(node.unique_id)) is not None:
+        outcome.error = explain(error, project, node)
+        project.advise_building(outcome.error, nodes.parents(project, node))
+        outcome.error.scrub(project.scrubber)
+        outcome.message = outcome.error.message
+    return outcome

@@ -1,0 +1,49 @@
+"""The dbt commands that need no manifest, and so work while the project cannot be opened."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dbt.config.runtime import UnsetProfile, load_project
+from dbt.task.debug import DebugTask
+from dbt.task.deps import DepsTask
+from dbt_common.exceptions import DbtBaseException
+
+from dbtmagic.engine.events import Events
+from dbtmagic.engine.flags import new_invocation, parse_flags
+from dbtmagic.engine.project import Project
+from dbtmagic.engine.runtime import Runtime, activated
+from dbtmagic.errors import ProjectError, UsageError
+from dbtmagic.warehouses.duckdb import apart_from_sessions
+
+
+@contextlib.contextmanager
+def _talkative(project: Project, command: str, given: Sequence[str]) -> Iterator[Any]:
+    runtime = Runtime(project, None, new_invocation(), Events(project.voice))
+    with activated(runtime):
+        runtime.flags = parse_flags(project.root, project.location, [command], given)
+    runtime.events.show_everything = True
+    with activated(runtime), contextlib.chdir(project.root):
+        try:
+            yield runtime.flags
+        except DbtBaseException as error:
+            raise ProjectError(f"dbt {command} failed: {getattr(error, 'msg', error)}") from None
+
+
+def install_packages(project: Project, given: Sequence[str]) -> None:
+    with _talkative(project, "deps", given) as flags:
+        if flags.ADD_PACKAGE and not flags.ADD_PACKAGE["version"] and flags.SOURCE != "local":
+            raise UsageError("--add-package needs a version, as in dbt-labs/dbt_utils@1.3.0.")
+        settings = load_project(
+            flags.PROJECT_DIR, flags.VERSION_CHECK, UnsetProfile(), flags.VARS, require_vars=False
+        )
+        DepsTask(flags, settings).run()
+
+
+def debug(project: Project, given: Sequence[str]) -> None:
+    with _talkative(project, "debug", given) as flags, apart_from_sessions():
+        task = DebugTask(flags)
+        if not task.interpret_results(task.run()):
+            raise ProjectError("dbt debug found problems. They are listed above.")

@@ -1,0 +1,116 @@
+"""Every error that dbtmagic raises, and how it reads."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dbtmagic.results.outcomes import CommandOutcome, Statement
+
+CELL = "cell"
+_LONGEST_SOURCE_LINE = 200
+_LONGEST_MESSAGE = 8000
+
+
+@dataclass(frozen=True)
+class Place:
+    """One step on the way to an error: a line of the cell, of a file or of a session definition."""
+
+    label: str
+    line: int | None = None
+    text: str = ""
+    file: Path | None = None
+    macro: str | None = None
+
+    @classmethod
+    def within(
+        cls, label: str, source: str, line: int, file: Path | None = None, macro: str | None = None
+    ) -> Place:
+        lines = source.split("\n")
+        line = min(max(line, 1), len(lines))
+        return cls(label, line, lines[line - 1].strip(), file, macro)
+
+    def __str__(self) -> str:
+        where = self.label
+        if self.line is not None:
+            where += f":{self.line}" if self.file else f", line {self.line}"
+        if self.macro:
+            where += f", in {self.macro}"
+        return f"{where}\n    {shorten(self.text, _LONGEST_SOURCE_LINE)}" if self.text else where
+
+
+class DbtMagicError(Exception):
+    """The base of all errors: a message, the places that led to it (outermost first) and hints."""
+
+    def __init__(self, message: str, *hints: str, places: Sequence[Place] = ()) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hints = [hint for hint in hints if hint]
+        self.places = list(places)
+        self.statement: Statement | None = None
+        """The statement that failed, if one did."""
+
+    def __str__(self) -> str:
+        places = ["  " + str(place) for place in self.places]
+        return "\n".join([shorten(self.message, _LONGEST_MESSAGE), *places, *self.hints])
+
+    def scrub(self, scrubber: Callable[[str], str]) -> None:
+        self.message = scrubber(self.message)
+        self.args = (self.message,)
+        self.hints = [scrubber(hint) for hint in self.hints]
+        self.places = [replace(place, text=scrubber(place.text)) for place in self.places]
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of Python frames."""
+        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
+
+
+class UsageError(DbtMagicError):
+    """A verb, option, name or value that dbtmagic cannot act on."""
+
+
+class ProjectError(DbtMagicError):
+    """The project, its profile or one of its files cannot be read."""
+
+
+class MissingPackagesError(ProjectError):
+    """The project lists packages that are not installed."""
+
+
+class CompilationError(DbtMagicError):
+    """Jinja could not be rendered."""
+
+
+class DatabaseError(DbtMagicError):
+    """The warehouse refused a connection or a statement."""
+
+
+class LimitError(DbtMagicError):
+    """Input or output went past a stated limit."""
+
+
+class NeedsWarehouseError(DbtMagicError):
+    """A dry run reached the point where it would have to send a statement."""
+
+
+class BuildError(DbtMagicError):
+    """A dbt command ended with failed nodes. `outcome` holds the result of every node."""
+
+    outcome: CommandOutcome
+
+
+def shorten(text: str, length: int) -> str:
+    if len(text) <= length:
+        return text
+    return f"{text[:length]}… ({len(text) - length:,} more characters)"
+
+
+def did_you_mean(name: object, candidates: Iterable[object]) -> str:
+    """A hint with the names nearest to `name`, or an empty string."""
+    by_lowercase = {str(candidate).lower(): str(candidate) for candidate in candidates}
+    near = difflib.get_close_matches(str(name).lower(), by_lowercase, n=3, cutoff=0.6)
+    return f"Did you mean {' or '.join(repr(by_lowercase[match]) for match in near)}?" if near else ""

@@ -1,0 +1,1 @@
+"""Seeing inside: traces, CTEs, profiles, diffs and lineage."""

@@ -1,0 +1,1 @@
+"""The IPython side: parse a line, call the session, show what comes back."""

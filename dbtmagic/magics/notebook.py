@@ -1,0 +1,119 @@
+"""What the magics keep for one IPython shell."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from dbtmagic import location
+from dbtmagic.errors import DbtMagicError
+from dbtmagic.magics.output import Output
+from dbtmagic.reporting import Voice
+from dbtmagic.settings import Settings
+from dbtmagic.startup import import_session
+
+if TYPE_CHECKING:
+    from dbtmagic.session import Session
+
+
+class UserVariables(Mapping[str, Any]):
+    """The notebook's Python variables, without those that IPython put there."""
+
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+
+    def __contains__(self, name: object) -> bool:
+        variables, hidden = self._shell.user_ns, self._shell.user_ns_hidden
+        return name in variables and (name not in hidden or hidden[name] is not variables[name])
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        return self._shell.user_ns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in list(self._shell.user_ns) if name in self and not name.startswith("_"))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class Notebook:
+    def __init__(self, shell: Any, settings: Settings) -> None:
+        self.shell = shell
+        self.settings = settings
+        self.variables = UserVariables(shell)
+        self.output = Output(self)
+        self._session: Session | None = None
+        self._lock = threading.Lock()
+        self._cell_id: str | None = None
+        self._location: location.Location | None = None
+
+    def start(self) -> None:
+        """Say which project this is, and open it in the background."""
+        try:
+            self._location = location.discover()
+        except DbtMagicError as error:  # Each cell raises it again, until it is mended.
+            self.output.warn(str(error))
+        else:
+            self.output.note(f"dbtmagic: using {self._location}.")
+        threading.Thread(target=self._warm_up, name="dbtmagic warm-up", daemon=True).start()
+
+    def _warm_up(self) -> None:
+        # The first cell meets any error again, and shows it there.
+        with self.output.held_back(), suppress(Exception), self._created().workspace.working(None) as project:
+            project.cell_context()
+
+    @property
+    def started_session(self) -> Session | None:
+        """The session, if it exists already. Asking never waits for dbt to load."""
+        return self._session
+
+    @property
+    def session(self) -> Session:
+        if self._session is None:
+            with Voice(self.output, str).working("Loading dbt"):
+                return self._created()
+        return self._session
+
+    def session_to_switch(self, has_destination: bool) -> Session:
+        """The session for `%dbt use`, which must work where discovery failed."""
+        if has_destination and self._session is None:
+            self._location = self._location or location.Location()
+        return self.session
+
+    def _created(self) -> Session:
+        with self._lock:
+            if self._session is None:
+                session_class = import_session()
+                where = self._location or location.discover()
+                self._session = session_class(where, settings=self.settings, reporter=self.output, lazy=True)
+            return self._session
+
+    def before_cell(self, info: Any) -> None:
+        self._cell_id = getattr(info, "cell_id", None)
+
+    def after_cell(self, _: Any) -> None:
+        self._cell_id = None
+        self.output.cell_ended()
+
+    @contextmanager
+    def running_magic(self, is_cell: bool) -> Iterator[None]:
+        """Tell the session which cell this is. Calls from Python belong to no cell."""
+        self.output.release()
+        try:
+            session = self.session if is_cell else self._session
+            if session:
+                session.cell_id = self._cell_id if is_cell else None
+                session.results.cell = f"In [{self.shell.displayhook.prompt_count}]"
+            yield
+        finally:
+            if self._session:
+                self._session.cell_id = self._session.results.cell = None
+
+    def close(self) -> None:
+        with self._lock:
+            if self._session:
+                self._session.close()

@@ -1,0 +1,177 @@
+"""Publishes what the session says and gives, to a terminal or a notebook."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from IPython.display import display
+
+from dbtmagic.display.view import View, caption
+from dbtmagic.reporting import Reporter
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+    from dbtmagic.magics.notebook import Notebook
+    from dbtmagic.results.outcomes import CommandOutcome, QueryOutcome
+    from dbtmagic.results.result import Result
+
+Bundle = dict[str, Any]
+_LISTED_ROWS = 60
+
+
+class CompiledSql(str):
+    """Compiled SQL, which shows highlighted."""
+
+    shown: str
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(self._repr_mimebundle_()["text/plain"])
+
+    def _repr_mimebundle_(self, **_: Any) -> Bundle:
+        from dbtmagic.display.highlight import highlighted
+
+        return highlighted(self.shown, longest=16_000).bundle()
+
+
+class Output(Reporter):
+    def __init__(self, notebook: Notebook) -> None:
+        self._notebook = notebook
+        self._shell = notebook.shell
+        self._settings = notebook.settings
+        self._offer: tuple[Any, Callable[[], Bundle]] | None = None
+        self._progress: Any = None
+        self._held: list[str] = []
+        self._holder: int | None = None
+        formatter = self._shell.display_formatter.mimebundle_formatter
+        formatter.for_type_by_name("agate.table", "Table", self._show_agate)
+        formatter.for_type_by_name("dbtmagic.results.result", "Result", self._show_result)
+
+    # What the session says
+
+    def warn(self, text: str) -> None:
+        if threading.get_ident() == self._holder:
+            self._held.append(text)
+        else:
+            super().warn(text)
+
+    @contextmanager
+    def held_back(self) -> Iterator[None]:
+        """Keep this thread's warnings for the next cell, since they belong to none."""
+        self._holder = threading.get_ident()
+        try:
+            yield
+        finally:
+            self._holder = None
+
+    def release(self) -> None:
+        while self._held:
+            self.warn(self._held.pop(0))
+
+    def progress(self, text: str | None) -> None:
+        if threading.get_ident() == self._holder:
+            return
+        if not hasattr(self._shell, "kernel"):
+            super().progress(text)
+            return
+        bundle = caption(text).bundle() if text else {"text/plain": "", "text/html": ""}
+        if self._progress is None:
+            self._progress = display(bundle, raw=True, display_id=True)
+        else:
+            self._progress.update(bundle, raw=True)
+
+    # What the session gives
+
+    def show(self, view: View) -> None:
+        if view.text or view.html:
+            display(view.bundle(), raw=True)
+
+    def offer(self, frame: pd.DataFrame, bundle: Callable[[], Bundle]) -> pd.DataFrame:
+        """Return a plain DataFrame that, as this cell's value, shows as `bundle`. Later it is pandas' again."""
+        formatter = self._shell.display_formatter.mimebundle_formatter
+        if type(frame) not in formatter.type_printers:
+            formatter.for_type(type(frame), self._show_offered)
+        self._offer = frame, bundle
+        return frame
+
+    def cell_ended(self) -> None:
+        self._offer = self._progress = None
+
+    def _show_offered(self, frame: Any) -> Bundle | None:
+        if self._offer is None or self._offer[0] is not frame:
+            own = getattr(type(frame), "_repr_mimebundle_", None)
+            return own(frame) if own else None
+        return self._offer[1]()
+
+    def query(self, outcome: QueryOutcome, frame: pd.DataFrame | None) -> pd.DataFrame | None:
+        from dbtmagic.display.outcomes import query_view
+
+        rows = self._settings.display_rows
+        if frame is not None:
+            return self.offer(frame, lambda: query_view(outcome, rows).bundle())
+        if outcome.statements:
+            self.show(query_view(outcome, rows))
+        return None
+
+    def result(self, result: Result) -> pd.DataFrame:
+        return self.offer(result.df, lambda: self._show_result(result))
+
+    def table(self, table: pa.Table) -> pd.DataFrame:
+        """A listing of dbtmagic's own, such as the registry."""
+        from dbtmagic.display.outcomes import table_view
+        from dbtmagic.results.frames import to_frame
+
+        return self.offer(to_frame(table), lambda: table_view(table, _LISTED_ROWS, types=False).bundle())
+
+    def _show_result(self, result: Result) -> Bundle:
+        from dbtmagic.display.outcomes import result_view
+
+        return result_view(result, self._settings.display_rows).bundle()
+
+    def _show_agate(self, table: Any) -> Bundle:
+        from dbtmagic.display.outcomes import table_view
+        from dbtmagic.results.tables import to_arrow
+
+        return table_view(to_arrow(table), self._settings.display_rows, "agate table").bundle()
+
+    def sql(self, sql: str) -> str:
+        compiled = CompiledSql(sql)
+        compiled.shown = self._notebook.session.scrub(sql)
+        return compiled
+
+    def build(self, outcome: CommandOutcome) -> None:
+        from dbtmagic.display.outcomes import build_view
+
+        self.show(build_view(outcome, self._settings.display_rows))
+
+    def command(self, outcome: CommandOutcome) -> Any:
+        from dbtmagic.display.outcomes import command_view, node_details
+
+        if outcome.command == "ls":
+            return self.table(outcome.value.arrow)
+        value = outcome.returned()
+        if value is outcome.value:
+            return value
+        self.show(node_details(outcome, self._settings.display_rows, self._notebook.session.scrub))
+        return self.offer(value, lambda: command_view(outcome).bundle())
+
+    def failed_command(self, outcome: CommandOutcome) -> None:
+        from dbtmagic.display.outcomes import command_view, node_details
+
+        details = node_details(outcome, self._settings.display_rows, self._notebook.session.scrub)
+        self.show(View.joined(command_view(outcome), details))
+
+    def status(self, status: Mapping[str, str]) -> None:
+        from dbtmagic.display.outcomes import status_view
+
+        self.show(status_view(status))
+
+    def diff(self, text: str) -> None:
+        from dbtmagic.display.highlight import highlighted
+
+        if text:
+            self.show(highlighted(self._notebook.session.scrub(text), "diff", longest=16_000))

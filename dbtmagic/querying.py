@@ -1,0 +1,147 @@
+"""A query cell from Jinja to result: render once, split into statements, send them in one transaction."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from dbtmagic import sqltext
+from dbtmagic.engine.context import CellContext
+from dbtmagic.engine.failures import explain
+from dbtmagic.engine.project import Project
+from dbtmagic.errors import CELL, Place, shorten
+from dbtmagic.results.outcomes import QueryOutcome, Statement
+from dbtmagic.templating.renderer import CellEnvironment, Rendered
+from dbtmagic.templating.scope import Scope
+from dbtmagic.warehouses.gate import failed_statement
+
+
+@dataclass
+class Query:
+    """A query cell and its options."""
+
+    text: str
+    python: Mapping[str, Any] = field(default_factory=dict)
+    name: str | None = None
+    """Store the result in the registry under this name."""
+    limit: int | None = None
+    vars: Mapping[str, Any] | None = None
+    autocommit: bool = False
+    rewrite_last: Callable[[str], str] | None = None
+    """Changes the last statement after it is compiled."""
+
+
+@dataclass
+class CompiledStatement:
+    span: sqltext.Span
+    at: int
+    ctes: str
+    """The CTEs of ephemeral models, which go in at `at`."""
+
+    @property
+    def sql(self) -> str:
+        return self.span.sql[: self.at] + self.ctes + self.span.sql[self.at :]
+
+    def offset_of_line(self, line: int | None) -> int:
+        """Where in the rendered cell a line of `sql` starts; with no line, where the statement does."""
+        lines = self.sql.split("\n")
+        if line is None or not 0 < line <= len(lines):
+            return self.span.start + sqltext.lead(self.span.sql)
+        offset = sum(len(text) + 1 for text in lines[:line]) - 1 - len(lines[line - 1].lstrip())
+        return self.span.start + (offset if offset <= self.at else max(self.at, offset - len(self.ctes)))
+
+
+@dataclass
+class Compiled:
+    rendered: Rendered
+    statements: list[CompiledStatement]
+
+    @property
+    def sql(self) -> str:
+        sql = self.rendered.sql
+        for statement in reversed(self.statements):
+            if statement.ctes:
+                at = statement.span.start + statement.at
+                sql = sql[:at] + statement.ctes + sql[at:]
+        return sql
+
+
+class QueryCells:
+    def __init__(self) -> None:
+        self.sets: dict[str, Any] = {}
+        """The top-level `set` variables of earlier cells."""
+        self._environment = CellEnvironment()
+
+    def run(self, project: Project, query: Query) -> QueryOutcome:
+        started = time.perf_counter()
+        with project.link.gate.recording() as sent, self.cell(project, query) as context:
+            compiled = self._compile(project, context, query, self.sets)
+            statements = [statement.sql for statement in compiled.statements]
+            if query.rewrite_last and statements:
+                statements[-1] = query.rewrite_last(statements[-1])
+            before = len(sent)
+            try:
+                response, result = project.link.run(statements, query.limit)
+            except Exception as error:
+                raise _placed(error, project, query, compiled, sent[before:]) from None
+        seconds = time.perf_counter() - started
+        return QueryOutcome(project.scrubber(compiled.sql), result, response, sent, seconds)
+
+    def compile(self, project: Project, query: Query) -> Compiled:
+        with self.cell(project, query) as context:
+            return self._compile(project, context, query, self.sets)
+
+    def preview(self, project: Project, query: Query, drafts: str) -> Compiled:
+        """Compile without a trace: nothing is sent, stored, set or printed."""
+        gate, events = project.link.gate, project.runtime.events
+        gate.dry = events.muted = True
+        try:
+            with self.cell(project, query, drafts) as context:
+                return self._compile(project, context, query, {})
+        finally:
+            gate.dry = events.muted = False
+
+    @contextmanager
+    def cell(self, project: Project, query: Query, drafts: str = "") -> Iterator[CellContext]:
+        """dbt's context and the notebook's connection, for the length of one cell."""
+        context = CellContext(project, query.vars, drafts) if query.vars or drafts else project.cell_context()
+        context.start_cell()
+        try:
+            with project.link.cell(autocommit=query.autocommit):
+                yield context
+        except Exception as error:
+            explained = explain(error, project)
+            project.advise_building(explained, list(context.refs.values()))
+            raise explained from None
+
+    def _compile(
+        self, project: Project, context: CellContext, query: Query, sets: dict[str, Any]
+    ) -> Compiled:
+        scope = Scope(self.sets, query.python, context.values)
+        rendered = self._environment.render(query.text, scope, project.link, sets)
+        spans = project.link.warehouse.split(rendered.sql)
+        statements = [
+            CompiledStatement(span, *context.ephemeral_ctes(span.sql, is_whole_cell=len(spans) == 1))
+            for span in spans
+        ]
+        return Compiled(rendered, statements)
+
+
+def _placed(
+    error: Exception, project: Project, query: Query, compiled: Compiled, sent: list[Statement]
+) -> Exception:
+    """The error of one of the cell's own statements, with the line that wrote it."""
+    explained, failed = explain(error, project), failed_statement(error)
+    if failed is None:
+        return explained
+    twins_before = sum(statement.sql == failed.sql for statement in sent) - 1
+    twins = [statement for statement in compiled.statements if project.scrubber(statement.sql) == failed.sql]
+    if twins:
+        offset = twins[min(max(twins_before, 0), len(twins) - 1)].offset_of_line(failed.error_line)
+        explained.places = [Place.within(CELL, query.text, compiled.rendered.line_at(offset))]
+    else:
+        explained.hints.append(f"The statement was: {shorten(failed.sql.strip(), 1000)}")
+    return explained

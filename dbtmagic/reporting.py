@@ -1,0 +1,100 @@
+"""What a session says while it works."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_QUIET_SECONDS = 1.0
+_TICK_SECONDS = 0.25
+_IDLE_TICKS = 240
+
+
+class Reporter:
+    """Writes to the standard streams. A front end overrides what it can show better."""
+
+    def log(self, text: str) -> None:
+        """Output of the user's own `log` and `print`, and dbt's line for each node."""
+        print(text, flush=True)
+
+    def note(self, text: str) -> None:
+        """Something that the session did, such as shadowing a file."""
+        print(text, flush=True)
+
+    def warn(self, text: str) -> None:
+        print(text, file=sys.stderr, flush=True)
+
+    def progress(self, text: str | None) -> None:
+        """Replace the progress line, from any thread; `None` removes it."""
+        if sys.stderr.isatty():
+            print(f"\r\x1b[K{text or ''}", end="", file=sys.stderr, flush=True)
+
+
+class Voice:
+    """The session's side of a reporter: it scrubs secrets, and shows progress once work is slow."""
+
+    def __init__(self, reporter: Reporter, scrub: Callable[[str], str]) -> None:
+        self.reporter = reporter
+        self.activity = ""
+        self._scrub = scrub
+        self._lock = threading.Lock()
+        self._started: float | None = None
+        self._shown = False
+        self._ticking = False
+
+    def log(self, text: str) -> None:
+        self.reporter.log(self._scrub(text))
+
+    def note(self, text: str) -> None:
+        self.reporter.note(self._scrub(text))
+
+    def warn(self, text: str) -> None:
+        self.reporter.warn(self._scrub(text))
+
+    @contextmanager
+    def working(self, activity: str) -> Iterator[None]:
+        """Name the work in hand. Nested work keeps the outer clock."""
+        outer, self.activity = self.activity, activity
+        with self._lock:
+            outermost = self._started is None
+            if outermost:
+                self._started = time.monotonic()
+            if not self._ticking:
+                self._ticking = True
+                threading.Thread(target=self._tick, name="dbtmagic progress", daemon=True).start()
+        try:
+            yield
+        finally:
+            self.activity = outer
+            if outermost:
+                with self._lock:
+                    self._started = None
+                    if self._shown:
+                        self._shown = False
+                        self.reporter.progress(None)
+
+    def _tick(self) -> None:
+        # Polling costs a fast cell nothing, where waking a thread would.
+        idle = 0
+        while True:
+            time.sleep(_TICK_SECONDS)
+            with self._lock:
+                idle = idle + 1 if self._started is None else 0
+                if idle > _IDLE_TICKS:
+                    self._ticking = False
+                    return
+                if self._started and (seconds := time.monotonic() - self._started) >= _QUIET_SECONDS:
+                    self._shown = True
+                    self.reporter.progress(f"{self._scrub(self.activity)}… {seconds:.0f} s")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(names: list[str], most: int = 12) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -1,0 +1,101 @@
+"""Arrow to pandas, with every value kept. Plain `to_pandas()` makes floats of nullable integers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dbtmagic.results import columns
+
+_TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+
+
+def to_frame(table: pa.Table, decimals: str = "exact") -> pd.DataFrame:
+    """A DataFrame that shares nothing writable with `table`."""
+    arrays = {
+        field.name: _pandas_array(column, field, decimals)
+        for field, column in zip(table.schema, table.columns, strict=True)
+    }
+    return pd.DataFrame(arrays, index=pd.RangeIndex(table.num_rows), copy=False)
+
+
+def _pandas_array(column: pa.ChunkedArray, field: pa.Field, decimals: str) -> Any:
+    kind = column.type
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        return _whole_numbers(column)
+    if pa.types.is_floating(kind):
+        values = _numpy(column)
+        # NumPy has one NaN for both, so a column with a real NaN stays in Arrow.
+        has_nan = np.count_nonzero(np.isnan(values)) > column.null_count
+        return pd.arrays.ArrowExtensionArray(column) if has_nan else values
+    if pa.types.is_decimal(kind):
+        return _decimals(column, decimals)
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+        if not columns.native_kind(field):
+            return _TEXT.__from_arrow__(column.cast(pa.large_string()))  # type: ignore[attr-defined]
+    elif pa.types.is_interval(kind):
+        return _intervals(column)
+    elif pa.types.is_temporal(kind) and not columns.beyond_python(column):
+        return _temporals(column)
+    elif pa.types.is_dictionary(kind):
+        return column.to_pandas().array.copy()
+    return _objects(columns.python_values(column, field))
+
+
+def _numpy(column: pa.ChunkedArray) -> Any:
+    values = column.to_numpy()
+    return values if values.flags.writeable else values.copy()
+
+
+def _objects(values: list[Any]) -> pd.Series[Any]:
+    # A Series, since a DataFrame would guess a new dtype for a bare array of objects.
+    return pd.Series(np.fromiter(values, dtype=object, count=len(values)), dtype=object, copy=False)
+
+
+def _whole_numbers(column: pa.ChunkedArray) -> Any:
+    if not column.null_count:
+        return _numpy(column)
+    nulls = _numpy(column.is_null())
+    if pa.types.is_boolean(column.type):
+        return pd.arrays.BooleanArray(_numpy(column.fill_null(False)), nulls)
+    return pd.arrays.IntegerArray(_numpy(column.fill_null(0)), nulls)
+
+
+def _decimals(column: pa.ChunkedArray, decimals: str) -> Any:
+    if column.type.scale == 0:
+        for integer_type in (pa.int64(), pa.uint64()):
+            try:
+                return _whole_numbers(column.cast(integer_type))
+            except pa.ArrowInvalid:
+                continue
+    if decimals == "float":
+        # By way of text, since Arrow's direct cast does not give the nearest float.
+        return _numpy(column.cast(pa.string()).cast(pa.float64()))
+    return pd.arrays.ArrowExtensionArray(column)
+
+
+def _temporals(column: pa.ChunkedArray) -> Any:
+    kind = column.type
+    if pa.types.is_date(kind) or pa.types.is_time(kind):
+        return pd.arrays.ArrowExtensionArray(column)
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return pd.DatetimeIndex(_numpy(column), tz="UTC").tz_convert(kind.tz).array
+    return _numpy(column)
+
+
+def _intervals(column: pa.ChunkedArray) -> Any:
+    intervals = column.to_pylist()
+    if any(interval and (interval.months or interval.nanoseconds % 1000) for interval in intervals):
+        return _objects([interval and _offset(interval) for interval in intervals])
+    spans = [interval and columns.interval_as_timedelta(interval) for interval in intervals]
+    return _numpy(pa.chunked_array([spans], pa.duration("us")))
+
+
+def _offset(interval: pa.MonthDayNano) -> pd.DateOffset:
+    microseconds, nanoseconds = divmod(interval.nanoseconds, 1000)
+    parts = {"months": interval.months, "days": interval.days}
+    parts |= {"microseconds": microseconds, "nanoseconds": nanoseconds}
+    return pd.DateOffset(**({unit: size for unit, size in parts.items() if size} or {"days": 0}))

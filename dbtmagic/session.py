@@ -1,0 +1,392 @@
+"""The one object that users hold. The magics and the side panel call these same methods."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import agate
+import pandas as pd
+
+from dbtmagic import location, scratch
+from dbtmagic.building import IN_PLACE
+from dbtmagic.command_line import split_command, split_line
+from dbtmagic.consent import refuse_on_production
+from dbtmagic.definitions import editing, properties, saving
+from dbtmagic.definitions.blocks import split_cell
+from dbtmagic.definitions.definition import KINDS, Definition
+from dbtmagic.definitions.store import point_into_cell
+from dbtmagic.engine import nodes
+from dbtmagic.engine.flags import HelpShown
+from dbtmagic.engine.project import Project
+from dbtmagic.errors import DbtMagicError, MissingPackagesError, UsageError, did_you_mean
+from dbtmagic.explore.methods import Exploring
+from dbtmagic.location import Location
+from dbtmagic.macro_calls import Macros
+from dbtmagic.querying import Query
+from dbtmagic.reporting import Reporter, Voice, listing
+from dbtmagic.results.outcomes import CommandOutcome, QueryOutcome
+from dbtmagic.results.registry import Registry
+from dbtmagic.results.result import Result
+from dbtmagic.secrets import Scrubber
+from dbtmagic.settings import Settings
+from dbtmagic.workspace import Workspace
+
+PathLike = str | os.PathLike[str]
+
+
+class Session(Exploring):
+    """A warm dbt project with a registry of results. With no path, it finds the project as dbt does."""
+
+    def __init__(
+        self,
+        path: PathLike | Location | None = None,
+        *,
+        scratch: bool = False,
+        allow_writes: bool = False,
+        settings: Settings | None = None,
+        reporter: Reporter | None = None,
+        lazy: bool = False,
+        **flags: Any,
+    ) -> None:
+        """`flags` are those of `use`. A `lazy` session opens its project on first use."""
+        self.settings = settings or Settings()
+        self.results = Registry(self.settings)
+        self.macros = Macros(self._context)
+        self.scrub = Scrubber()
+        self.voice = Voice(reporter or Reporter(), self.scrub)
+        self.cell_id: str | None = None
+        """Set by a front end, so that running a cell again replaces what it defined."""
+        start = path if isinstance(path, Location) else location.choose(path, scratch) or location.discover()
+        self.workspace = self._workspace_at(start.with_flags(**flags))
+        if not lazy:
+            try:
+                self._open(self.workspace, allow_writes)
+            except MissingPackagesError as error:
+                self.voice.warn(str(error))
+
+    # Queries
+
+    def query(self, sql: str, /, **variables: Any) -> pd.DataFrame | None:
+        """Run Jinja-SQL as a query cell, with `variables` as its Python variables."""
+        result = self.run_cell(Query(sql, variables)).result
+        return None if result is None else result.df
+
+    def compile(self, sql: str, /, **variables: Any) -> str:
+        """The SQL that a query cell would run. `run_query` and `statement` inside it do run."""
+        return self.compile_cell(Query(sql, variables))
+
+    def run_query(self, sql: str, /, **variables: Any) -> agate.Table:
+        result = self.run_cell(Query(sql, variables)).result
+        return (result or Result(None, None, self.settings)).table
+
+    def statement(
+        self, name: str, sql: str, /, fetch_result: bool = False, auto_begin: bool = True, **variables: Any
+    ) -> Result:
+        """Run Jinja-SQL and store its result under `name`, as `{% call statement(name) %}` does."""
+        outcome = self.run_cell(Query(sql, variables, name, autocommit=not auto_begin))
+        if not fetch_result and outcome.result:
+            self.results[name] = Result(None, outcome.result.response, self.settings, seconds=outcome.seconds)
+        return self.results[name]
+
+    def load_result(self, name: str) -> Result | None:
+        return self.results[name] if name in self.results else None
+
+    def ref(self, *name: str, **version: Any) -> Any:
+        return self.macros.ref(*name, **version)
+
+    def source(self, source_name: str, table_name: str) -> Any:
+        return self.macros.source(source_name, table_name)
+
+    def run_cell(self, query: Query) -> QueryOutcome:
+        """Run a query cell with all its options, and give all that it did."""
+        with self.workspace.working("Running") as project:
+            try:
+                outcome = self.workspace.cells.run(project, self._with_blocks_defined(project, query))
+            except BaseException as error:
+                if query.name:
+                    project.store_failure(query.name, error)
+                raise
+            if query.name:
+                self.results[query.name] = outcome.result or Result(None, outcome.response, self.settings)
+            return outcome
+
+    def compile_cell(self, query: Query) -> str:
+        with self.workspace.working("Compiling") as project:
+            return self.workspace.cells.compile(project, self._with_blocks_defined(project, query)).sql
+
+    def dry_compile(self, query: Query) -> str:
+        """Compile, and change nothing. Raises `NeedsWarehouseError` where a statement would be sent."""
+        with self.workspace.working(None) as project:
+            definitions, rest = split_cell(query.text)
+            drafts = "\n".join(definition.text for definition in definitions if definition.kind == "macro")
+            return self.scrub(self.workspace.cells.preview(project, replace(query, text=rest), drafts).sql)
+
+    def _with_blocks_defined(self, project: Project, query: Query) -> Query:
+        definitions, rest = split_cell(query.text)
+        self.workspace.definitions.define(project, definitions, self.cell_id)
+        return replace(query, text=rest) if rest != query.text else query
+
+    @contextmanager
+    def _context(self) -> Iterator[Mapping[str, Any]]:
+        with (
+            self.workspace.working("Running") as project,
+            self.workspace.cells.cell(project, Query("")) as context,
+        ):
+            yield context.values
+
+    # Definitions
+
+    def model(
+        self,
+        name: str,
+        code: str,
+        *,
+        language: str = "sql",
+        full_refresh: bool = False,
+        in_place: bool = False,
+    ) -> CommandOutcome:
+        """Define a model and build it, as `dbt run -s NAME` does."""
+        definition = _model(name, code, language)
+        flags = ["--full-refresh"] * full_refresh + [IN_PLACE] * in_place
+        return self._define_and_build(definition, *flags)
+
+    def preview(
+        self,
+        name: str,
+        code: str,
+        *,
+        language: str = "sql",
+        full_refresh: bool = False,
+        limit: int | None = None,
+    ) -> QueryOutcome:
+        """Define a model and fetch its rows, writing nothing."""
+        definition = _model(name, code, language)
+        with self.workspace.working(f"Previewing {definition.name}") as project:
+            self.workspace.definitions.define(project, [definition], self.cell_id)
+            try:
+                return self.workspace.builder.preview(
+                    project, definition, limit, *["--full-refresh"] * full_refresh
+                )
+            except DbtMagicError as error:
+                point_into_cell(error, definition)
+                raise
+
+    def seed(self, name: str, csv: str) -> CommandOutcome:
+        """Define a seed and load it afresh."""
+        definition = Definition.of_file("seed", name, csv.lstrip("\r\n").rstrip("\r\n "))
+        return self._define_and_build(definition, "--full-refresh")
+
+    def test(self, name: str, sql: str) -> CommandOutcome:
+        """Define a singular test and run it. A failure raises."""
+        return self._define_and_build(Definition.of_file("test", name, sql))
+
+    def yaml(self, name: str, text: str) -> None:
+        """Define properties: sources, descriptions, tests, contracts and snapshots. In scratch, packages too."""
+        definition = Definition.of_file("yaml", name.removesuffix(".yaml"), text)
+        content = properties.read_cell(definition.text)
+        with self.workspace.working("Parsing", opened="packages" not in content) as project:
+            if "packages" in content:
+                scratch.set_packages(project, content)
+                return
+            properties.refuse_unknown_sections(content)
+            self.workspace.definitions.define(project, [definition], self.cell_id)
+
+    def _define_and_build(self, definition: Definition, *flags: str) -> CommandOutcome:
+        workspace = self.workspace
+        with workspace.working(f"Building {definition.name}") as project:
+            if definition.kind != "test":
+                refuse_on_production(project, workspace.builder.allowed_targets, f"the {definition}")
+            workspace.definitions.define(project, [definition], self.cell_id)
+            return workspace.builder.build(project, definition, *flags)
+
+    def edit(self, name: str) -> str:
+        """The text of a cell that defines a model or macro as it is now."""
+        with self.workspace.working("Reading") as project:
+            return editing.cell_for(project, self.workspace.definitions, name)
+
+    def save(
+        self,
+        *names: str,
+        to: PathLike | None = None,
+        force: bool = False,
+        python: Mapping[str, Any] | None = None,
+    ) -> saving.Saved:
+        """Write definitions into the project, or from scratch make a whole project in the folder `to`."""
+        store = self.workspace.definitions
+        with self.workspace.working("Saving") as project:
+            chosen = list(dict.fromkeys(d for name in names for d in self._definitions_named(name))) or list(
+                store
+            )
+            if not chosen:
+                raise UsageError("The session has no definitions to save.")
+            if bool(to) == bool(project.location.root):
+                scratch_needs = "Scratch has no folder. Name one with: %dbt save --to DIR"
+                raise UsageError(
+                    "--to makes a project out of scratch. Leave it out." if to else scratch_needs
+                )
+            variables = [*self.workspace.cells.sets, *(python or ())]
+            if to:
+                return saving.save_as_project(
+                    project, store, chosen, variables, force, Path(to).expanduser().resolve()
+                )
+            return saving.save_in_place(project, store, chosen, variables, force)
+
+    def forget(self, *names: str) -> None:
+        """Drop definitions or `set` variables. What a definition shadowed is back."""
+        workspace = self.workspace
+        with workspace.working("Forgetting", opened=False) as project:
+            for name in names:
+                variable = name.removeprefix("variable:")
+                is_variable = variable in workspace.cells.sets
+                found = workspace.definitions.named(name) if is_variable else self._definitions_named(name)
+                kinds = {KINDS[d.kind].tag or d.kind for d in found} | (
+                    {"variable"} if is_variable else set()
+                )
+                if len(kinds) > 1:
+                    choices = " or ".join(f"{kind}:{name}" for kind in sorted(kinds))
+                    raise UsageError(f"{name!r} names more than one thing.", f"Write {choices}.")
+                workspace.definitions.forget(project, found)
+                workspace.cells.sets.pop(variable, None)
+                self.voice.note(f"Forgot {listing([*map(str, found)]) or f'variable {variable}'}.")
+
+    def _definitions_named(self, name: str) -> list[Definition]:
+        if found := self.workspace.definitions.named(name):
+            return found
+        known = [*(definition.name for definition in self.workspace.definitions), *self.workspace.cells.sets]
+        hint = (
+            f"To drop the result: %dbt results --drop {name}"
+            if name in self.results
+            else did_you_mean(name, known)
+        )
+        raise UsageError(f"The session has not defined {name!r}.", hint)
+
+    # Commands
+
+    def invoke(self, command: str | Sequence[str]) -> Any:
+        """Run a dbt command, such as "build -s +orders". Node results come back as a DataFrame."""
+        return self.run_command(split_line(command) if isinstance(command, str) else command).returned()
+
+    def run_command(self, words: Sequence[str]) -> CommandOutcome:
+        command, given = split_command(words)
+        needs_no_manifest = command in (["deps"], ["debug"])
+        with self.workspace.working(f"dbt {' '.join(command)}", opened=not needs_no_manifest) as project:
+            try:
+                if not needs_no_manifest:
+                    return self.workspace.builder.command(project, command, given)
+                from dbtmagic.engine import tools
+
+                install = tools.install_packages if project.location.root else scratch.install
+                (install if command == ["deps"] else tools.debug)(project, given)
+                return CommandOutcome(command[0])
+            except HelpShown:
+                return CommandOutcome("help")
+
+    # The session itself
+
+    def status(self) -> dict[str, str]:
+        with self.workspace.working("Opening the project") as project:
+            where = project.location
+            status = {
+                "project": f"{project.name} ({location.friendly(where.root)})" if where.root else "scratch",
+                "target": project.target,
+                "adapter": f"{project.adapter_type}: {nodes.default_schema(project)}",
+                "connection": project.link.describe(),
+                "vars": str(where.vars or ""),
+                "defer": f"to {location.friendly(where.state)}" if where.defer and where.state else "",
+                "definitions": listing([str(definition) for definition in self.workspace.definitions], 50),
+                "variables": listing(list(self.workspace.cells.sets), 50),
+                "results": listing(list(self.results), 50),
+                "artifacts": location.friendly(project.artifacts),
+                "versions": ", ".join(
+                    f"{name} {version(name)}" for name in ("dbtmagic", *nodes.distributions(project))
+                ),
+            }
+        return {key: self.scrub(value) for key, value in status.items() if value}
+
+    def use(
+        self, path: PathLike | None = None, *, scratch: bool = False, allow_writes: bool = False, **flags: Any
+    ) -> None:
+        """Switch project, or with no `path` change flags: target, profile, profiles_dir, vars, defer, state."""
+        old = self.workspace
+        present = old.project.location
+        wanted = (location.choose(path, scratch) or present).with_flags(**flags)
+        if (wanted.root, wanted.database) == (present.root, present.database):
+            with old.working("Opening the project", opened=False) as project:
+                project.relocate(wanted)
+            self._open(old, allow_writes)
+        else:
+            self._switch(self._workspace_at(wanted), allow_writes)
+        self.voice.note(f"Using {wanted}, with target {self.workspace.project.target}.")
+
+    def _switch(self, new: Workspace, allow_writes: bool) -> None:
+        missing_packages = None
+        try:
+            self._open(new, allow_writes)
+        except MissingPackagesError as error:  # The switch stands, so that `deps` goes to the new project.
+            missing_packages = error
+        except BaseException as error:
+            new.close()
+            if isinstance(error, DbtMagicError):
+                error.hints.append(f"The session still uses {self.workspace.project.location}.")
+            raise
+        old, self.workspace = self.workspace, new
+        discarded = old.contents()
+        if old.project.location == Location() and old.project.is_open and old.project.link.gate.last:
+            discarded.append("the tables of the scratch database")
+        self.results.clear()
+        old.close()
+        if discarded:
+            self.voice.note(f"Discarded {listing(discarded, 50)}.")
+        if missing_packages:
+            raise missing_packages
+
+    def _workspace_at(self, where: Location) -> Workspace:
+        return Workspace(where, self.settings, self.voice, self.scrub, self.results)
+
+    def _open(self, workspace: Workspace, allow_writes: bool) -> None:
+        with workspace.working("Opening the project") as project:
+            allowed = workspace.builder.allowed_targets
+            allowed &= {project.target}
+            if allow_writes:
+                allowed.add(project.target)
+
+    def reset(self) -> None:
+        """Forget the session's definitions, variables and results. Tables stay."""
+        workspace = self.workspace
+        with workspace.working("Resetting", opened=False) as project:
+            discarded = workspace.contents()
+            workspace.definitions.forget(project, list(workspace.definitions))
+            workspace.cells.sets.clear()
+            self.results.clear()
+        self.voice.note(f"Forgot {listing(discarded, 50)}." if discarded else "There was nothing to forget.")
+
+    def disconnect(self) -> None:
+        """Let go of the database. The next cell connects again."""
+        with self.workspace.working("Disconnecting", opened=False) as project:
+            project.disconnect()
+
+    def close(self) -> None:
+        """Disconnect, and remove the session's artifacts."""
+        self.workspace.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<dbtmagic session on {self.workspace.project.location}>"
+
+
+def _model(name: str, code: str, language: str) -> Definition:
+    if language not in ("sql", "python"):
+        raise UsageError(f"A model's language is sql or python, not {language!r}.")
+    is_python = language == "python" or name.endswith(".py")
+    return Definition.of_file("model", name, code, ".py" if is_python else ".sql")

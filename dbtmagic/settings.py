@@ -1,0 +1,26 @@
+"""What a user can tune. In a notebook these are `%config DbtMagics.NAME`."""
+
+from __future__ import annotations
+
+from traitlets import Enum, Int, default
+from traitlets.config import Configurable
+
+
+class Settings(Configurable):
+    display_rows = Int(10, min=0, help="How many rows of a result are shown.").tag(config=True)
+    decimals = Enum(
+        ["exact", "float"], "exact", help="Whether decimals reach a DataFrame exact or as floats."
+    ).tag(config=True)
+    max_result_bytes = Int(
+        min=1, help="A fetch stops past this many bytes. The default is a quarter of the memory."
+    ).tag(config=True)
+    max_sql_length = Int(50_000_000, min=1, help="The most characters of SQL that Jinja may write.").tag(
+        config=True
+    )
+    max_macro_depth = Int(100, min=1, help="How deep macros may call each other.").tag(config=True)
+
+    @default("max_result_bytes")
+    def _quarter_of_memory(self) -> int:
+        import psutil
+
+        return psutil.virtual_memory().total // 4

@@ -1,0 +1,62 @@
+"""Imports dbt and pandas as fast as they allow."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import importlib.util
+import sys
+import types
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dbtmagic.session import Session
+
+_URL_GRAMMAR = "rfc3987_syntax"
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Loading makes millions of objects that all stay alive, so collecting meanwhile only costs time."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        # This pair moves the new objects to the oldest generation without walking them.
+        gc.freeze()
+        gc.unfreeze()
+        gc.enable()
+
+
+def import_session() -> type[Session]:
+    with collector_paused():
+        # By their top-level names first, so that a cell importing them meanwhile waits and cannot deadlock.
+        for library in ("numpy", "pyarrow", "pandas"):
+            importlib.import_module(library)
+        with _url_grammar_deferred():
+            importlib.import_module("jsonschema")
+        from dbtmagic.session import Session
+    return Session
+
+
+@contextmanager
+def _url_grammar_deferred() -> Iterator[None]:
+    """jsonschema, which dbt imports, spends a second on an IRI grammar wherever Jupyter installed one."""
+    if _URL_GRAMMAR in sys.modules or importlib.util.find_spec(_URL_GRAMMAR) is None:
+        yield
+        return
+
+    def is_valid_syntax(*args: Any) -> Any:
+        return importlib.import_module(_URL_GRAMMAR).is_valid_syntax(*args)
+
+    stand_in = sys.modules[_URL_GRAMMAR] = types.ModuleType(_URL_GRAMMAR)
+    stand_in.__dict__["is_valid_syntax"] = is_valid_syntax
+    try:
+        yield
+    finally:
+        del sys.modules[_URL_GRAMMAR]

@@ -1,0 +1,143 @@
+"""Renders a query cell once, in dbt's own Jinja."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import agate
+import jinja2
+from dbt_common.clients.jinja import BaseMacroGenerator, MacroFuzzEnvironment, get_environment
+from dbt_common.exceptions import MacroReturn
+from jinja2.filters import FILTERS
+
+from dbtmagic.errors import CompilationError
+from dbtmagic.results.tables import is_table
+from dbtmagic.templating.compiler import CellCodeGenerator
+from dbtmagic.templating.scope import Clash, Scope, Unprintable
+from dbtmagic.warehouses.gate import sql_too_long
+from dbtmagic.warehouses.link import Link
+
+
+@dataclass
+class Rendered:
+    sql: str = ""
+    offsets: list[int] = field(default_factory=list)
+    """Where each piece of `sql` starts."""
+    lines: list[int] = field(default_factory=list)
+    """The line that wrote each piece: positive where plain text starts, negative for Jinja."""
+
+    def line_at(self, offset: int) -> int:
+        """The line of the cell that wrote the character at `offset`."""
+        if not (piece := bisect.bisect_right(self.offsets, offset)):
+            return 1
+        line = self.lines[piece - 1]
+        return -line if line < 0 else line + self.sql.count("\n", self.offsets[piece - 1], offset)
+
+
+class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
+    code_generator_class = CellCodeGenerator
+    scope: Scope
+    link: Link
+
+    def __init__(self) -> None:
+        plain = get_environment()
+        undefined = type("Undefined", (Unprintable,), {"__slots__": ()})
+        extensions = [type(extension) for extension in plain.extensions.values()]
+        # Folding constants costs more than it saves in a template that runs once.
+        super().__init__(
+            extensions=extensions, undefined=undefined, finalize=self._printable, optimized=False
+        )
+        self.filters.update(plain.filters, literal=self._literal, join=_join)
+
+    def render(self, source: str, scope: Scope, link: Link, sets: dict[str, Any]) -> Rendered:
+        """Render `source`, and put its top-level variables in `sets`, those before an error too."""
+        self.scope = self.undefined.scope = scope
+        self.link = link
+        try:
+            template = self.from_string(source)
+        except jinja2.TemplateSyntaxError as error:
+            error.cell_source = source  # type: ignore[attr-defined]
+            raise
+        template.cell_source = source
+        context = self.context_class(self, scope, None, template.blocks)
+        try:
+            return self._collect(template.root_render_func(context))
+        except MacroReturn:
+            raise CompilationError("`return` is for macros. A cell gives the rows of its SQL.") from None
+        finally:
+            sets.update(context.vars)
+            self.scope = self.undefined.scope = Scope({}, {}, {})
+
+    def _collect(self, pieces: Iterator[str | int]) -> Rendered:
+        rendered, texts, length = Rendered(), [], 0
+        longest = self.link.warehouse.settings.max_sql_length
+        for piece in pieces:
+            if type(piece) is int:
+                rendered.offsets.append(length)
+                rendered.lines.append(piece)
+                continue
+            texts.append(text := str(piece))
+            if (length := length + len(text)) > longest:
+                raise sql_too_long(longest)
+        rendered.sql = "".join(texts)
+        return rendered
+
+    def settle(self, value: Any, is_called_or_dotted: bool) -> Any:
+        return value.settle(is_called_or_dotted) if isinstance(value, Clash) else value
+
+    def call(self, context: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(callee, BaseMacroGenerator):
+            args = tuple(map(self._for_macro, args))
+            kwargs = {name: self._for_macro(value) for name, value in kwargs.items()}
+        return super().call(context, callee, *args, **kwargs)
+
+    def _for_macro(self, value: Any) -> Any:
+        return (
+            _TableArgument(value, self.link)
+            if is_table(value) and not isinstance(value, agate.Table)
+            else value
+        )
+
+    def _printable(self, value: Any) -> Any:
+        return value if type(value) is str or not is_table(value) else self.link.relation_for(value)
+
+    def _literal(self, value: Any) -> str:
+        _refuse_undefined(value)
+        return self.link.warehouse.literals.write(value)
+
+
+@jinja2.pass_eval_context
+def _join(context: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+    _refuse_undefined(value)
+    return FILTERS["join"](context, value, *args, **kwargs)
+
+
+def _refuse_undefined(value: Any) -> None:
+    if isinstance(value, jinja2.Undefined):
+        value._fail_with_undefined_error()
+
+
+class _TableArgument:
+    """A DataFrame handed to a macro: it is still the DataFrame, but prints as a relation there too."""
+
+    def __init__(self, table: Any, link: Link) -> None:
+        self._table = table
+        self._link = link
+
+    def __str__(self) -> str:
+        return self._link.relation_for(self._table)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._table, name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._table[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._table)
+
+    def __len__(self) -> int:
+        return len(self._table)

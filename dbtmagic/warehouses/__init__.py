@@ -1,0 +1,17 @@
+"""How statements reach a warehouse: a plain default, and a small module for each adapter that gains by one."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+from dbtmagic.warehouses.base import Warehouse
+
+# Imported by name, since each needs its own driver.
+_SPECIALISED = {"duckdb": "DuckDB"}
+
+
+def warehouse_class(adapter_type: str) -> type[Warehouse]:
+    if adapter_type not in _SPECIALISED:
+        return Warehouse
+    found: type[Warehouse] = getattr(import_module(f"{__name__}.{adapter_type}"), _SPECIALISED[adapter_type])
+    return found

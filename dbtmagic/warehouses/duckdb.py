@@ -1,0 +1,227 @@
+"""DuckDB: results stream out as Arrow, and DataFrames are read where they are."""
+
+from __future__ import annotations
+
+import copy
+import re
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import agate
+import duckdb
+import pyarrow as pa
+from dbt.adapters.duckdb import environments
+from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+
+from dbtmagic import sqltext
+from dbtmagic.reporting import Voice
+from dbtmagic.results.agate_view import ArrowTable
+from dbtmagic.results.columns import distinct_names, typed_field
+from dbtmagic.results.result import NO_ROWS
+from dbtmagic.settings import Settings
+from dbtmagic.warehouses.base import Execute, Warehouse
+from dbtmagic.warehouses.literals import Literals
+
+_BATCH_ROWS = 65_536
+_NOT_A_FILE = re.compile(r"^$|^:memory:|^\w{2,}:")
+# DuckDB's Arrow export garbles these types, so they leave as text. Quoted names are stepped over.
+_GARBLED = re.compile(
+    r"""("(?:[^"]|"")*"|'(?:[^']|'')*')|\b(?:UHUGEINT|BIGNUM|BIT|VARIANT|TIME WITH TIME ZONE)\b"""
+)
+_NATIVE = {
+    "HUGEINT": "integer",
+    "UHUGEINT": "integer",
+    "BIGNUM": "integer",
+    "UUID": "uuid",
+    "TIME WITH TIME ZONE": "time",
+}
+_OUTSIDE_TRANSACTIONS = frozenset({"checkpoint", "force", "attach", "detach", "use", "vacuum"})
+_CALLS_CHECKPOINT = re.compile(r"\s*(?:call|pragma)\s+(?:force_)?checkpoint\b", re.I)
+_COPIES_OUT = re.compile(r"\bto\s+'", re.I)
+
+
+class DuckDBLiterals(Literals):
+    def text(self, value: str) -> str:
+        parts = ["'" + part.replace("'", "''") + "'" for part in value.split("\0")]
+        return parts[0] if len(parts) == 1 else f"({' || chr(0) || '.join(parts)})"
+
+    def binary(self, value: bytes) -> str:
+        return f"unhex('{value.hex()}')"
+
+
+class DuckDB(Warehouse):
+    autocommits = True
+    dialect = "duckdb"
+    literals = DuckDBLiterals("duckdb")
+
+    def __init__(self, credentials: Any, root: Path, settings: Settings, voice: Voice) -> None:
+        # dbt would resolve these against the working folder, and make a new, empty database there.
+        located = copy.copy(credentials)
+        located.path = _locate(credentials.path, root)
+        if credentials.attach:
+            located.attach = [replace(other, path=_locate(other.path, root)) for other in credentials.attach]
+        if credentials.module_paths:
+            located.module_paths = [str(root / path) for path in credentials.module_paths]
+        if located.path == ":memory:":
+            # DuckDB would spill into the working folder.
+            spill = Path(tempfile.gettempdir(), f"dbtmagic-{uuid.uuid4().hex}")
+            located.config_options = {"temp_directory": str(spill), **(credentials.config_options or {})}
+        super().__init__(located, root, settings, voice)
+
+    @cached_property
+    def _environment(self) -> Any:
+        return environments.create(self.credentials)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        # dbt-duckdb keeps one database for the whole process.
+        other, DuckDBConnectionManager._ENV = DuckDBConnectionManager._ENV, self._environment
+        try:
+            yield
+        finally:
+            DuckDBConnectionManager._ENV = other
+
+    def prepare(self, connections: Any) -> None:
+        cursor = _cursor(connections)
+        # Otherwise a missing table could be answered by a Python variable of dbtmagic's own.
+        cursor.execute("set python_enable_replacements = false")
+        if "file_search_path" not in self.credentials.settings:
+            cursor.execute(f"set file_search_path = {self.literals.text(str(self.root))}")
+
+    def close(self) -> None:
+        if "_environment" in self.__dict__:
+            self._environment.close()
+
+    def execute(
+        self, connections: Any, plain: Execute, sql: str, auto_begin: bool, fetch: bool, limit: int | None
+    ) -> tuple[Any, agate.Table]:
+        connection = connections.get_thread_connection()
+        cursor = connection.handle.cursor()
+        if auto_begin and not connection.transaction_open and not connections.disable_transactions:
+            connections.begin()
+        with connections.exception_handler(sql):
+            spans = self.split(sql) if fetch else []
+            if not spans:
+                cursor.execute(sql)
+                return connections.get_response(cursor), ArrowTable(NO_ROWS)
+            last = spans[-1]
+            if len(spans) > 1:
+                cursor.execute(sql[: last.start])
+            # Padded, so that an error counts lines from the start of `sql`.
+            final = "\n" * sql.count("\n", 0, last.start) + last.sql
+            if sqltext.gives_only_a_count(final, self.dialect):
+                cursor.execute(final)
+                response = connections.get_response(cursor)
+                name = cursor.description[0][0]
+                return response, ArrowTable(pa.table({name: [row[0] for row in cursor.fetchall()]}))
+            table = self._fetch(cursor, final, limit)
+            return connections.get_response(None), ArrowTable(table)
+
+    def _fetch(self, cursor: Any, sql: str, limit: int | None) -> pa.Table:
+        try:
+            relation = cursor.sql(sql)
+        except (duckdb.BinderException, duckdb.CatalogException):
+            # Nothing has run. Only `execute` says which line it could not bind.
+            cursor.execute(sql)
+            raise
+        if relation is None:
+            return NO_ROWS
+        names, types = distinct_names(relation.columns), [str(kind) for kind in relation.types]
+        exported = [_GARBLED.sub(lambda match: match[1] or "VARCHAR", kind) for kind in types]
+        if exported != types:
+            casts = (f"cast(#{position} as {kind})" for position, kind in enumerate(exported, 1))
+            relation = relation.project(", ".join(casts))
+        with relation.to_arrow_reader(min(limit or _BATCH_ROWS, _BATCH_ROWS)) as reader:
+            table = self.collect(reader, reader.schema, limit)
+        columns = [_widen(column, kind) for column, kind in zip(table.columns, types, strict=True)]
+        fields = [
+            typed_field(name, column.type, kind, _NATIVE.get(kind))
+            for name, column, kind in zip(names, columns, types, strict=True)
+        ]
+        return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+    def gives_rows(self, sql: str, table: pa.Table) -> bool:
+        is_status = not table.num_rows and table.column_names == ["Success"]
+        if is_status and sqltext.verb(sql, self.dialect) not in sqltext.QUERIES:
+            return False
+        return super().gives_rows(sql, table)
+
+    def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
+        blamed = re.findall(r"^\s*LINE (\d+):", str(error), re.M)
+        return int(blamed[-1]) if blamed else None
+
+    def fits_transaction(self, connections: Any, statements: list[str]) -> bool:
+        if connections.disable_transactions:
+            return False
+        verbs = [sqltext.verb(sql, self.dialect) for sql in statements]
+        if _OUTSIDE_TRANSACTIONS.intersection(verbs) or any(map(_CALLS_CHECKPOINT.match, statements)):
+            return False
+        writes = [sql for sql, verb in zip(statements, verbs, strict=True) if verb in sqltext.WRITES]
+        return len(writes) < 2 or len(self._written_databases(connections, writes)) < 2
+
+    def _written_databases(self, connections: Any, writes: list[str]) -> set[str]:
+        """One transaction can write to only one database, temporary tables aside."""
+        listed = "select lower(database_name), database_name = current_database() from duckdb_databases()"
+        databases = dict(_cursor(connections).execute(f"{listed} where not internal").fetchall())
+        if len(databases) < 2:
+            return set(databases)
+        current = next(name for name, is_current in databases.items() if is_current)
+        written = set()
+        for sql in writes:
+            words = [token.text.lower() for token in sqltext.tokens(sql, self.dialect)]
+            end = next((i for i, word in enumerate(words) if word in ("as", "(", "select", "set")), None)
+            head = words[:end]
+            if not sqltext.creates_temporary(sql):
+                qualifiers = (word for word, after in zip(head, head[1:], strict=False) if after == ".")
+                written.add(next((word for word in qualifiers if word in databases), current))
+        return written
+
+    def survives_rollback(self, sql: str) -> bool:
+        verb = sqltext.verb(sql, self.dialect)
+        return verb in ("set", "reset", "export", "install", "load") or (
+            verb == "copy" and bool(_COPIES_OUT.search(sql))
+        )
+
+    def upload(self, connections: Any, name: str, table: pa.Table) -> str:
+        _cursor(connections).register(name, table)
+        return name
+
+    def drop_upload(self, connections: Any, name: str) -> None:
+        _cursor(connections).unregister(name)
+
+
+@contextmanager
+def apart_from_sessions() -> Iterator[None]:
+    """For dbt code that makes its own adapter. It would close a session's database, and leave its own open."""
+    other, DuckDBConnectionManager._ENV = DuckDBConnectionManager._ENV, None
+    try:
+        yield
+    finally:
+        DuckDBConnectionManager.close_all_connections()
+        DuckDBConnectionManager._ENV = other
+
+
+def _cursor(connections: Any) -> Any:
+    return connections.get_thread_connection().handle.cursor()
+
+
+def _locate(path: str, root: Path) -> str:
+    return path if _NOT_A_FILE.search(path) else str(root / Path(path).expanduser())
+
+
+def _widen(column: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
+    """Give integers past 38 digits a decimal type that holds them."""
+    if kind == "UHUGEINT":
+        return column.cast(pa.decimal256(39, 0))
+    if kind == "HUGEINT":
+        try:
+            column.validate(full=True)
+        except pa.ArrowInvalid:
+            return column.cast(pa.decimal256(39, 0))
+    return column

@@ -1,0 +1,101 @@
+"""The state of a session, and the frame that all of its work runs in."""
+
+from __future__ import annotations
+
+import shutil
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from dbtmagic import scratch
+from dbtmagic.building import Builder
+from dbtmagic.definitions.store import Definitions
+from dbtmagic.engine.failures import explain
+from dbtmagic.engine.project import Host, Project
+from dbtmagic.engine.runtime import LOCK
+from dbtmagic.errors import DbtMagicError, ProjectError
+from dbtmagic.folders import new_session_folder
+from dbtmagic.location import Location
+from dbtmagic.querying import QueryCells
+from dbtmagic.reporting import Voice, count, listing
+from dbtmagic.results.registry import Registry
+from dbtmagic.secrets import Scrubber
+from dbtmagic.settings import Settings
+
+
+class Workspace:
+    """One project with the definitions made over it. `%dbt use PATH` replaces it whole."""
+
+    def __init__(
+        self, location: Location, settings: Settings, voice: Voice, scrubber: Scrubber, registry: Registry
+    ) -> None:
+        folder = new_session_folder()
+        self._remove_folder = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self.definitions = Definitions()
+        self.cells = QueryCells()
+        self.builder = Builder(self.definitions)
+        root: Path = location.root or scratch.create(folder, location.database)
+        host = Host(settings, voice, scrubber, registry, self.definitions.overlay_for, folder)
+        self.project = Project(location, root, host)
+        self._depth = 0
+
+    @contextmanager
+    def working(self, activity: str | None, *, opened: bool = True) -> Iterator[Project]:
+        """Hold the project, up to date, and let out only errors that are explained and scrubbed.
+
+        Work with no `activity` is not a cell's: it shows no progress and no warnings.
+        """
+        project, voice = self.project, self.project.voice
+        with ExitStack() as stack:
+            if activity:
+                stack.enter_context(voice.working(activity))
+            stack.enter_context(LOCK)
+            self._depth += 1
+            try:
+                if opened:
+                    stack.enter_context(project.in_use())
+                yield project
+                if opened and activity and self._depth == 1:
+                    self._warn_of_broken_files()
+            except KeyboardInterrupt as interrupt:
+                for note in interrupt.__dict__.pop("__notes__", ()):
+                    voice.warn(note)
+                raise
+            except Exception as error:
+                failure = self._explained(error)
+            else:
+                return
+            finally:
+                self._depth -= 1
+        # Raised out here, so that it holds no other exception, whose text or frames could have a secret.
+        failure.__cause__ = failure.__context__ = None
+        raise failure.with_traceback(None) from None
+
+    def _explained(self, error: Exception) -> DbtMagicError:
+        project = self.project
+        if project.is_open:
+            explained = explain(error, project)
+        else:
+            explained = error if isinstance(error, DbtMagicError) else ProjectError(str(error))
+        explained.scrub(project.scrubber)
+        return explained
+
+    def _warn_of_broken_files(self) -> None:
+        if problems := self.project.problems:
+            others = [problem.entry.path for problem in problems[1:]]
+            also = f"\nAlso set aside, {count(len(others), 'file')}: {listing(others)}." if others else ""
+            self.project.voice.warn(f"{problems[0].as_error()}{also}")
+
+    def contents(self) -> list[str]:
+        """What a reset would discard, in words."""
+        return [
+            *map(str, self.definitions),
+            *(f"variable {name}" for name in self.cells.sets),
+            *(f"result {name}" for name in self.project.registry),
+        ]
+
+    def close(self) -> None:
+        self.builder.docs.stop()
+        self.project.disconnect()
+        self._remove_folder()

@@ -1,0 +1,107 @@
+"""A real IPython shell to run cells in, and real dbt projects to run them on."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import yaml
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from traitlets.config import Config
+
+import dbtmagic
+
+REPOSITORY = Path(__file__).parent.parent
+DUCKDB_FILE = {"type": "duckdb", "path": "shop.duckdb", "threads": 2}
+
+
+class Notebook:
+    """Call it with a cell: it gives the cell's value, or raises the cell's error."""
+
+    def __init__(self):
+        InteractiveShell.clear_instance()
+        self.shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+        self.shell.display_formatter.active_types = self.shell.display_formatter.format_types
+        self("%load_ext dbtmagic")
+        self.greeting = self.printed
+
+    def __call__(self, cell, id=None):
+        """Afterwards `printed` is the streams, `text` all that a terminal shows, and `html` the rich output."""
+        values = []
+        with capture_output() as captured:
+            show = sys.displayhook
+            self.shell.display_trap.hook = lambda value: (values.append(value), show(value))
+            run = self.shell.run_cell(textwrap.dedent(cell).lstrip("\n"), store_history=True, cell_id=id)
+        self.bundles = [output.data for output in captured.outputs]
+        self.printed = captured.stdout + captured.stderr
+        self.text = "\n".join([self.printed, *(bundle.get("text/plain", "") for bundle in self.bundles)])
+        self.html = "".join(bundle.get("text/html", "") for bundle in self.bundles)
+        run.raise_error()
+        return values[-1] if values else None
+
+    def query(self, sql, options=""):
+        return self(f"%%dbt {options}\n" + textwrap.dedent(sql).lstrip("\n"))
+
+    def rows(self, sql, options=""):
+        """The rows of a query cell as tuples, with None for NULL."""
+        frame = self.query(sql, options).astype(object)
+        return list(frame.where(frame.notna(), None).itertuples(index=False, name=None))
+
+    def value(self, sql, options=""):
+        ((value,),) = self.rows(sql, options)
+        return value
+
+    def compiled(self, jinja):
+        return self.query(jinja, "compile").strip()
+
+    def fails(self, cell, id=None):
+        """The text of the error that a cell raises."""
+        try:
+            self(cell, id)
+        except dbtmagic.DbtMagicError as error:
+            self.error = error
+            return str(error)
+        raise AssertionError(f"The cell succeeded, and showed:\n{self.text}")
+
+    @property
+    def variables(self):
+        return self.shell.user_ns
+
+    @property
+    def session(self):
+        return dbtmagic.current()
+
+    def close(self):
+        self.shell.extension_manager.unload_extension("dbtmagic")
+        InteractiveShell.clear_instance()
+
+
+def write_files(root, files):
+    """Write texts or bytes by their relative paths. `None` deletes."""
+    for path, content in files.items():
+        file = Path(root, path)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            file.unlink()
+        else:
+            file.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+
+
+def write_project(root, files=None, *, targets=None, **settings):
+    """A project named `shop`. `targets` are its profile's outputs, and `settings` go in dbt_project.yml."""
+    targets = targets or {"dev": DUCKDB_FILE}
+    project = {"name": "shop", "profile": "shop", **settings}
+    profiles = {"shop": {"target": next(iter(targets)), "outputs": targets}}
+    texts = {"dbt_project.yml": yaml.safe_dump(project), "profiles.yml": yaml.safe_dump(profiles)}
+    write_files(root, texts | (files or {}))
+    return Path(root)
+
+
+def dbt_command(root, *arguments, check=True):
+    """Run the real dbt command in a project, and give what it printed."""
+    command = [str(Path(sys.executable).with_name("dbt")), "--no-use-colors", *arguments]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, env=os.environ)
+    assert not (check and done.returncode), done.stdout + done.stderr
+    return done.stdout
