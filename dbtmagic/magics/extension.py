@@ -7,7 +7,9 @@ from typing import Any
 from IPython import get_ipython
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 
+from dbtmagic.assist.assistant import Assistant
 from dbtmagic.errors import UsageError
+from dbtmagic.lab.channel import Channel
 from dbtmagic.magics import dispatch
 from dbtmagic.magics.notebook import Notebook
 from dbtmagic.settings import Settings
@@ -16,6 +18,8 @@ from dbtmagic.settings import Settings
 @magics_class
 class DbtMagics(Magics, Settings):  # type: ignore[misc]
     notebook: Notebook
+    assistant: Assistant
+    channel: Channel | None
 
     @no_var_expand  # type: ignore[untyped-decorator]
     @line_cell_magic  # type: ignore[untyped-decorator]
@@ -34,6 +38,9 @@ def load(shell: Any) -> None:
     shell.register_magics(magics)
     shell.events.register("pre_run_cell", notebook.before_cell)
     shell.events.register("post_run_cell", notebook.after_cell)
+    magics.assistant = Assistant(notebook)
+    magics.assistant.install()
+    magics.channel = Channel(notebook, magics.assistant) if hasattr(shell, "kernel") else None
     notebook.start()
 
 
@@ -44,6 +51,9 @@ def unload(shell: Any) -> None:
     for kind in ("line", "cell"):
         del shell.magics_manager.magics[kind]["dbt"]
     shell.configurables.remove(magics)
+    magics.assistant.remove()
+    if magics.channel:
+        magics.channel.close()
     magics.notebook.close()
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from IPython.display import display
 
 from dbtmagic.display.view import View, caption
+from dbtmagic.lab.shelf import Shelf
 from dbtmagic.reporting import Reporter
 
 if TYPE_CHECKING:
@@ -44,9 +45,12 @@ class Output(Reporter):
         self._shell = notebook.shell
         self._settings = notebook.settings
         self._offer: tuple[Any, Callable[[], Bundle]] | None = None
+        self.shelf = Shelf(notebook.settings)
         self._progress: Any = None
         self._held: list[str] = []
         self._holder: int | None = None
+        self.warmed_up = threading.Event()
+        """Set once the project has stopped opening in the background, well or badly."""
         formatter = self._shell.display_formatter.mimebundle_formatter
         formatter.for_type_by_name("agate.table", "Table", self._show_agate)
         formatter.for_type_by_name("dbtmagic.results.result", "Result", self._show_result)
@@ -61,12 +65,13 @@ class Output(Reporter):
 
     @contextmanager
     def held_back(self) -> Iterator[None]:
-        """Keep this thread's warnings for the next cell, since they belong to none."""
+        """Spans the warm-up. Keep its warnings for the next cell, since they belong to none."""
         self._holder = threading.get_ident()
         try:
             yield
         finally:
             self._holder = None
+            self.warmed_up.set()
 
     def release(self) -> None:
         while self._held:
@@ -91,7 +96,7 @@ class Output(Reporter):
             display(view.bundle(), raw=True)
 
     def offer(self, frame: pd.DataFrame, bundle: Callable[[], Bundle]) -> pd.DataFrame:
-        """Return a plain DataFrame that, as this cell's value, shows as `bundle`. Later it is pandas' again."""
+        """Return a plain DataFrame that shows as `bundle`, but only as the value of this cell."""
         formatter = self._shell.display_formatter.mimebundle_formatter
         if type(frame) not in formatter.type_printers:
             formatter.for_type(type(frame), self._show_offered)
@@ -112,7 +117,7 @@ class Output(Reporter):
 
         rows = self._settings.display_rows
         if frame is not None:
-            return self.offer(frame, lambda: query_view(outcome, rows).bundle())
+            return self.offer(frame, lambda: self._with_grid(query_view(outcome, rows), outcome))
         if outcome.statements:
             self.show(query_view(outcome, rows))
         return None
@@ -125,18 +130,32 @@ class Output(Reporter):
         from dbtmagic.display.outcomes import table_view
         from dbtmagic.results.frames import to_frame
 
-        return self.offer(to_frame(table), lambda: table_view(table, _LISTED_ROWS, types=False).bundle())
+        return self.offer(
+            to_frame(table), lambda: self._with_grid(table_view(table, _LISTED_ROWS, types=False), table)
+        )
 
     def _show_result(self, result: Result) -> Bundle:
         from dbtmagic.display.outcomes import result_view
 
-        return result_view(result, self._settings.display_rows).bundle()
+        return self._with_grid(result_view(result, self._settings.display_rows), result)
 
     def _show_agate(self, table: Any) -> Bundle:
         from dbtmagic.display.outcomes import table_view
         from dbtmagic.results.tables import to_arrow
 
-        return table_view(to_arrow(table), self._settings.display_rows, "agate table").bundle()
+        arrow = to_arrow(table)
+        return self._with_grid(table_view(arrow, self._settings.display_rows, "agate table"), arrow)
+
+    def _with_grid(self, view: View, subject: QueryOutcome | Result | pa.Table) -> Bundle:
+        """The static view, and beside it what the JupyterLab extension draws in its place."""
+        from dbtmagic.lab.payload import MIME_TYPE, Shown
+
+        bundle: Bundle = view.bundle()
+        if hasattr(self._shell, "kernel") and (shown := Shown.of(subject)):
+            cell = self._shell.get_parent().get("metadata", {}).get("cellId")
+            self.shelf.keep(shown, cell, self._shell.execution_count)
+            bundle[MIME_TYPE] = shown.payload(self._settings.display_rows)
+        return bundle
 
     def sql(self, sql: str) -> str:
         compiled = CompiledSql(sql)

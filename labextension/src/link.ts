@@ -5,6 +5,9 @@ import { Signal } from '@lumino/signaling';
 
 import { COMM_TARGET, type GridMethods, type SessionMethods } from './protocol';
 
+/** How long to wait before asking again, while the kernel opens the project. */
+const RETRY_MS = 500;
+
 type Params<Method> = Method extends (params: infer P) => unknown ? P : never;
 type Answer<Method> = Method extends (params: never) => infer A ? Promise<A> : never;
 
@@ -82,7 +85,7 @@ export class KernelLink {
         content: { comm_id: commId, data: { method, params } as JSONObject },
       }),
     );
-    const replies: { value?: unknown; error?: string }[] = [];
+    const replies: { value?: unknown; error?: string; opening?: true }[] = [];
     future.onIOPub = message => {
       if (KernelMessage.isCommMsgMsg(message)) replies.push(message.content.data);
     };
@@ -91,7 +94,9 @@ export class KernelLink {
     const [reply] = replies;
     if (!reply) throw new Offline();
     if (reply.error !== undefined) throw new Error(reply.error);
-    return reply.value;
+    if (!reply.opening) return reply.value;
+    await new Promise(resolve => setTimeout(resolve, RETRY_MS));
+    return this.request(method, params, concurrent);
   }
 }
 

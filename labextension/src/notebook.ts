@@ -5,6 +5,7 @@ import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { CommandRegistry } from '@lumino/commands';
 
 import { bodyKind } from './editor/syntax';
+import { linkErrorPlaces } from './errors';
 import { KernelLink, messageOf } from './link';
 import type { Place } from './protocol';
 import { resultRendererFactory } from './result/renderer';
@@ -31,6 +32,12 @@ export class DbtNotebook {
   ) {
     this.link = new KernelLink(panel.sessionContext);
     panel.content.rendermime.addFactory(resultRendererFactory(this.link));
+    linkErrorPlaces(panel.content.rendermime, (label, line) => {
+      this.link
+        .ask('place', { label })
+        .then(path => this.open({ path, line }))
+        .catch(notify);
+    });
   }
 
   /** Puts Jinja at the cursor of a dbt cell, or into a new cell when the active one is anything else. */

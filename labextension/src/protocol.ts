@@ -9,16 +9,21 @@ export type Value = string | null;
 export type Column = { name: string; type: string; kind: 'number' | 'time' | 'text' | 'other' };
 export type Statement = { sql: string; summary: string };
 
-export type Result = {
+export type About = {
+  columns: Column[];
+  compiled: string;
+  statements: Statement[];
+  earlierStatements: number;
+};
+
+/** What an output saves: only the start of the rows, the columns and the SQL. */
+export type Result = About & {
   id: string;
   rowCount: number;
   columnCount: number;
-  /** The first columns and rows: all that is left once the kernel is gone. */
-  columns: Column[];
-  rows: Value[][];
+  visibleRows: number;
   summary: string;
-  compiled: string | null;
-  statements: Statement[];
+  rows: Value[][];
 };
 
 export type SortKey = { column: number; descending: boolean };
@@ -32,7 +37,7 @@ export type ChartData = { shape: 'bars' | 'line'; points: Point[]; note: string 
 
 export type Place = { path: string; line: number };
 export type Preview =
-  | { state: 'compiled'; sql: string }
+  | { state: 'compiled'; sql: string; note: string }
   | { state: 'needs-run'; message: string }
   | { state: 'error'; message: string; line: number | null; name: string | null };
 
@@ -50,7 +55,7 @@ export type Details = {
 
 /** These read only a finished table, so the kernel can answer while a cell runs. */
 export interface GridMethods {
-  columns(params: { id: string }): Column[] | null;
+  open(params: { id: string }): About | null;
   page(params: Selection & { rows: Range; columns: Range }): { rowCount: number; rows: Value[][] };
   value(params: Selection & { row: number; column: number }): Value;
   csv(params: Selection & { start: number }): { text: string; next: number | null };
@@ -61,9 +66,10 @@ export interface GridMethods {
 export interface SessionMethods {
   overview(params: Record<string, never>): Overview;
   search(params: { text: string; limit: number }): Section[];
-  details(params: { key: string }): Details;
+  details(params: { key: string; connect: boolean }): Details;
   result(params: { name: string }): Result;
   drop(params: { name: string }): null;
+  place(params: { label: string }): string;
   preview(params: { cell: string }): Preview;
   format(params: { cell: string }): string;
 }

@@ -6,10 +6,14 @@ import { type BodyKind, bodyKind, LANGUAGES, magicLine } from './syntax';
 
 const MAGIC = Decoration.mark({ class: 'dbt-Editor-magic' });
 const JINJA = Decoration.mark({ class: 'dbt-Editor-jinja' });
-const JINJA_NODES = new Set(['Interpolation', 'Tag', 'EndTag']);
+const BRACE = Decoration.mark({ class: 'dbt-Editor-brace' });
+const MARKS = new Map([
+  ...['Interpolation', 'Tag', 'EndTag'].map(node => [node, JINJA] as const),
+  ...['{{', '}}', '{%', '%}'].map(node => [node, BRACE] as const),
+]);
 
 /** Enough of a cell to hold its magic line. */
-export function headOf(doc: Text): string {
+function headOf(doc: Text): string {
   return doc.sliceString(0, 2000);
 }
 
@@ -18,7 +22,8 @@ const marks = EditorView.decorations.of(view => {
   syntaxTree(view.state).iterate({
     ...view.viewport,
     enter: ({ name, from, to }) => {
-      if (JINJA_NODES.has(name) && from < to) ranges.push(JINJA.range(from, to));
+      const mark = MARKS.get(name);
+      if (mark && from < to) ranges.push(mark.range(from, to));
     },
   });
   return Decoration.set(ranges, true);

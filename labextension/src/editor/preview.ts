@@ -54,7 +54,8 @@ function createPanel(view: EditorView): Panel {
   const draw = (preview: Preview | null) => {
     if (!preview) return;
     dom.dataset.state = preview.state;
-    title.textContent = TITLES[preview.state];
+    const note = preview.state === 'compiled' ? preview.note : '';
+    title.textContent = [TITLES[preview.state], note].filter(Boolean).join(', ');
     body.replaceChildren(...(preview.state === 'compiled' ? highlightSql(preview.sql) : [preview.message]));
   };
   draw(view.state.field(previewField));

@@ -55,7 +55,10 @@ export function ProjectEntry({ entry, ...shared }: Shared & { entry: Entry }) {
 }
 
 function EntryDetails({ notebook, entryKey: key, revision }: Shared & { entryKey: string }) {
-  const load = useCallback(() => notebook.link.ask('details', { key }), [notebook, key]);
+  // Opening an entry may connect to the warehouse. Keeping it up to date must not undo `%dbt disconnect`.
+  const [openedAt] = useState(revision);
+  const connect = revision === openedAt;
+  const load = useCallback(() => notebook.link.ask('details', { key, connect }), [notebook, key, connect]);
   const { value, error } = useAnswer(load, revision);
   if (!value) return error ? <p className="dbt-mod-problem">{messageOf(error)}</p> : null;
   const { description, facts, columns, place, query } = value;

@@ -11,13 +11,13 @@ import { ProjectEntry, ResultEntry } from './entries';
 const PAGE = 50;
 const PAUSE_MS = 80;
 
-export const dbtIcon = new LabIcon({
+const dbtIcon = new LabIcon({
   name: 'dbtmagic:icon',
   svgstr:
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" width="16">' +
     '<g class="jp-icon3" fill="#616161"><rect x="1" y="2" width="8" height="7" rx="1.5"/>' +
     '<rect x="1" y="15" width="8" height="7" rx="1.5"/><rect x="15" y="8.5" width="8" height="7" rx="1.5"/>' +
-    '<path d="M9 4.500h4V11h2v2h-2v6.500H9v-2h2v-11H9z"/></g></svg>',
+    '<path d="M9 4.5h4V11h2v2h-2v6.5H9v-2h2v-11H9z"/></g></svg>',
 });
 
 /** The side panel. While hidden it renders nothing, and so asks the kernel nothing. */
@@ -96,6 +96,7 @@ function Contents({ notebook }: { notebook: DbtNotebook }) {
             {messageOf(error)}
           </p>
         )}
+        {!error && !results && <p className="dbt-Note">Waiting for the kernel…</p>}
         {results && (
           <Group title="Results" total={results.length}>
             {results.map(result => (

@@ -9,7 +9,6 @@ import { type Rows, span } from './rows';
 
 const ROW_HEIGHT = 24;
 const HEADER_ROWS = 2;
-const VISIBLE_ROWS = 10;
 
 /** Draws rows with regular-table, and adds sorting and a cell cursor for the mouse and the keyboard. */
 export class Grid {
@@ -45,7 +44,7 @@ export class Grid {
   private async draw(): Promise<void> {
     const { rows, table, host } = this;
     const most = rows.state === 'saved' ? rows.count : rows.result.rowCount;
-    host.style.setProperty('--dbt-rows', String(HEADER_ROWS + Math.min(most, VISIBLE_ROWS)));
+    host.style.setProperty('--dbt-rows', String(HEADER_ROWS + Math.min(most, rows.result.visibleRows)));
     if (!host.clientWidth) return;
     if (this.drawn !== rows.selection) {
       this.drawn = rows.selection;
@@ -107,14 +106,19 @@ export class Grid {
       ArrowDown: () => this.moveTo(x, y + 1),
       ArrowLeft: () => this.moveTo(x - 1, y),
       ArrowRight: () => this.moveTo(x + 1, y),
-      PageUp: () => this.moveTo(x, y - VISIBLE_ROWS),
-      PageDown: () => this.moveTo(x, y + VISIBLE_ROWS),
+      PageUp: () => this.moveTo(x, y - rows.result.visibleRows),
+      PageDown: () => this.moveTo(x, y + rows.result.visibleRows),
       Home: () => this.moveTo(x, 0),
       End: () => this.moveTo(x, Infinity),
       Enter: () => rows.sortBy(x, event.shiftKey),
       Escape: () => this.host.closest<HTMLElement>('.jp-Cell')?.focus(),
     };
-    if ((event.ctrlKey || event.metaKey) && rows.count && document.getSelection()?.isCollapsed) {
+    if (
+      (event.ctrlKey || event.metaKey) &&
+      rows.state === 'live' &&
+      rows.count &&
+      document.getSelection()?.isCollapsed
+    ) {
       actions.c = () => rows.whole(y, x).then(text => Clipboard.copyToSystem(text ?? ''), rows.report);
     }
     const action = actions[event.key];

@@ -1,7 +1,17 @@
 import { Signal } from '@lumino/signaling';
 
 import { type KernelLink, messageOf, Offline } from '../link';
-import type { ChartData, ChartSpec, Column, Range, Result, Selection, SortKey, Value } from '../protocol';
+import type {
+  About,
+  ChartData,
+  ChartSpec,
+  Column,
+  Range,
+  Result,
+  Selection,
+  SortKey,
+  Value,
+} from '../protocol';
 
 const BLOCK_ROWS = 100;
 const BLOCK_COLUMNS = 40;
@@ -11,7 +21,7 @@ const BLOCKS_KEPT = 50;
 export class Rows {
   readonly changed = new Signal<this, void>(this);
   state: 'asking' | 'live' | 'saved' = 'asking';
-  columns: Column[];
+  about: About;
   count: number;
   selection: Selection;
   /** Why the last thing asked for was refused. */
@@ -24,11 +34,15 @@ export class Rows {
     readonly result: Result,
     private readonly link: KernelLink,
   ) {
-    this.columns = result.columns;
+    this.about = result;
     this.count = result.rows.length;
     this.selection = this.wanted = { id: result.id, filter: '', sort: [] };
     link.lost.connect(() => void this.connect(), this);
     void this.connect();
+  }
+
+  get columns(): Column[] {
+    return this.about.columns;
   }
 
   dispose(): void {
@@ -43,8 +57,7 @@ export class Rows {
   }
 
   /** One value in full, where the grid shows only the start of a long one. */
-  async whole(row: number, column: number): Promise<Value> {
-    if (this.state !== 'live') return this.shown(row, column);
+  whole(row: number, column: number): Promise<Value> {
     return this.link.grid('value', { ...this.selection, row, column });
   }
 
@@ -89,12 +102,12 @@ export class Rows {
 
   private async connect(): Promise<void> {
     const { result } = this;
-    const columns = await this.link.grid('columns', { id: result.id }).catch(() => null);
-    const state = columns ? 'live' : 'saved';
+    const about = await this.link.grid('open', { id: result.id }).catch(() => null);
+    const state = about ? 'live' : 'saved';
     if (state === this.state) return;
     this.state = state;
-    this.columns = columns ?? result.columns;
-    this.count = columns ? result.rowCount : result.rows.length;
+    this.about = about ?? result;
+    this.count = about ? result.rowCount : result.rows.length;
     this.selection = this.wanted = { id: result.id, filter: '', sort: [] };
     this.problem = '';
     this.blocks.clear();

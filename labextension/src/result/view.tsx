@@ -19,7 +19,7 @@ type Tab = 'Rows' | 'Compiled SQL' | 'Statements' | 'Chart';
 
 export function ResultView({ rows }: { rows: Rows }) {
   useSignal(rows.changed);
-  const { compiled, statements } = rows.result;
+  const { compiled, statements, earlierStatements } = rows.about;
   const tabs: Tab[] = ['Rows'];
   if (compiled) tabs.push('Compiled SQL');
   if (statements.length) tabs.push('Statements');
@@ -34,9 +34,9 @@ export function ResultView({ rows }: { rows: Rows }) {
       </div>
       <div role="tabpanel" aria-label={tab}>
         {tab === 'Rows' && <GridHost rows={rows} />}
-        {tab === 'Compiled SQL' && <Sql sql={compiled ?? ''} />}
+        {tab === 'Compiled SQL' && <Sql sql={compiled} />}
         {tab === 'Statements' && (
-          <ol className="dbt-Statements">
+          <ol className="dbt-Statements" start={earlierStatements + 1}>
             {statements.map(({ sql, summary }, index) => (
               <li key={index}>
                 <header className="dbt-mod-quiet">{summary}</header>
@@ -121,7 +121,7 @@ function RowTools({ rows, hidden }: { rows: Rows; hidden: boolean }) {
         className="dbt-Input"
         type="search"
         aria-label="Filter rows"
-        placeholder="Filter: text, or column > 5"
+        placeholder="Filter: text, or id > 5"
         title={FILTER_HELP}
         spellCheck={false}
         value={filter}

@@ -32,7 +32,7 @@
   white-space: pre;
 }
 
-:where(.dbt-Result, .dbt-Panel) button {
+:where(.dbt-Result, .dbt-Panel, .dbt-Error) :where(button) {
   padding: 0;
   border: none;
   background: none;
@@ -91,6 +91,11 @@
   background: color-mix(in srgb, var(--jp-brand-color1) 12%, transparent);
 }
 
+.dbt-Editor-brace,
+.dbt-Editor-brace * {
+  color: var(--jp-content-link-color);
+}
+
 .dbt-Editor-error {
   text-decoration: underline wavy var(--jp-error-color1);
   text-decoration-skip-ink: none;
@@ -123,14 +128,15 @@
 }
 
 .dbt-Preview header {
-  padding: 5px 10px 0;
+  padding: 7px 10px 0;
   color: var(--jp-ui-font-color2);
   font: var(--jp-ui-font-size0) var(--jp-ui-font-family);
   letter-spacing: 0.5px;
   text-transform: uppercase;
 }
 
-.dbt-Preview .dbt-Sql {
+.cm-editor .dbt-Preview pre.dbt-Sql {
+  padding: 6px 10px;
   max-height: 24em;
   white-space: pre-wrap;
 }

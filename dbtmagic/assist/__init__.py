@@ -1,0 +1,1 @@
+"""Completion and help for dbt cells, in any front end. Neither renders a cell nor runs its statements."""
