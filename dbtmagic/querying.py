@@ -32,6 +32,8 @@ class Query:
     autocommit: bool = False
     rewrite_last: Callable[[str], str] | None = None
     """Changes the last statement after it is compiled."""
+    on_compiled: Callable[[Compiled], None] | None = None
+    """Sees what was compiled, or as much as there was when that failed."""
 
 
 @dataclass
@@ -86,7 +88,7 @@ class QueryCells:
             try:
                 response, result = project.link.run(statements, query.limit)
             except Exception as error:
-                raise _placed(error, project, query, compiled, sent[before:]) from None
+                raise _placed(error, project, query, compiled, statements, sent[before:]) from None
         seconds = time.perf_counter() - started
         return QueryOutcome(project.scrubber(compiled.sql), result, response, sent, seconds)
 
@@ -121,24 +123,35 @@ class QueryCells:
         self, project: Project, context: CellContext, query: Query, sets: dict[str, Any]
     ) -> Compiled:
         scope = Scope(self.sets, query.python, context.values)
-        rendered = self._environment.render(query.text, scope, project.link, sets)
-        spans = project.link.warehouse.split(rendered.sql)
-        statements = [
-            CompiledStatement(span, *context.ephemeral_ctes(span.sql, is_whole_cell=len(spans) == 1))
-            for span in spans
-        ]
-        return Compiled(rendered, statements)
+        compiled = Compiled(Rendered(), [])
+        try:
+            self._environment.render(query.text, scope, project.link, sets, compiled.rendered)
+            spans = project.link.warehouse.split(compiled.rendered.sql)
+            compiled.statements = [
+                CompiledStatement(span, *context.ephemeral_ctes(span.sql, is_whole_cell=len(spans) == 1))
+                for span in spans
+            ]
+        finally:
+            if query.on_compiled:
+                query.on_compiled(compiled)
+        return compiled
 
 
 def _placed(
-    error: Exception, project: Project, query: Query, compiled: Compiled, sent: list[Statement]
+    error: Exception,
+    project: Project,
+    query: Query,
+    compiled: Compiled,
+    texts: list[str],
+    sent: list[Statement],
 ) -> Exception:
     """The error of one of the cell's own statements, with the line that wrote it."""
     explained, failed = explain(error, project), failed_statement(error)
     if failed is None:
         return explained
     twins_before = sum(statement.sql == failed.sql for statement in sent) - 1
-    twins = [statement for statement in compiled.statements if project.scrubber(statement.sql) == failed.sql]
+    pairs = zip(compiled.statements, texts, strict=True)
+    twins = [statement for statement, sql in pairs if project.scrubber(sql) == failed.sql]
     if twins:
         offset = twins[min(max(twins_before, 0), len(twins) - 1)].offset_of_line(failed.error_line)
         explained.places = [Place.within(CELL, query.text, compiled.rendered.line_at(offset))]

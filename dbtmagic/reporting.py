@@ -70,11 +70,24 @@ class Voice:
         finally:
             self.activity = outer
             if outermost:
-                with self._lock:
-                    self._started = None
-                    if self._shown:
-                        self._shown = False
-                        self.reporter.progress(None)
+                self._stop_clock()
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Spans a wait for the user, which shows no progress."""
+        started = self._started
+        self._stop_clock()
+        try:
+            yield
+        finally:
+            self._started = started and time.monotonic()
+
+    def _stop_clock(self) -> None:
+        with self._lock:
+            self._started = None
+            if self._shown:
+                self._shown = False
+                self.reporter.progress(None)
 
     def _tick(self) -> None:
         # Polling costs a fast cell nothing, where waking a thread would.

@@ -95,7 +95,8 @@ class Session(Exploring):
         return self.results[name]
 
     def load_result(self, name: str) -> Result | None:
-        return self.results[name] if name in self.results else None
+        result: Result | None = self.results.get(name)
+        return result
 
     def ref(self, *name: str, **version: Any) -> Any:
         return self.macros.ref(*name, **version)

@@ -32,6 +32,8 @@ def objections(definition: Definition, results: Collection[str], variables: Coll
             yield f"loads the result {name!r} more than once, and dbt gives a result only once"
     if any(_callee(call) == "adapter.begin" for call in calls):
         yield "calls adapter.begin(), which dbt does not have; a statement with auto_begin=true begins one"
+    if any(_callee(call) == "debug" for call in calls):
+        yield "calls debug(), which stops only in a session"
     yield from _session_keys(tree, loads)
     if any(node.name == "literal" for node in tree.find_all(nodes.Filter)):
         yield "uses the `literal` filter, which only query cells have"

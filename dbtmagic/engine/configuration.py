@@ -19,12 +19,14 @@ from dbt.context.query_header import generate_query_header_context
 from dbt.exceptions import UninstalledPackagesFoundError
 from dbt_common.exceptions import DbtBaseException
 
+from dbtmagic.engine.flags import profiles_folder
 from dbtmagic.errors import MissingPackagesError, ProjectError
+from dbtmagic.location import PROJECT_FILE, Location
 from dbtmagic.secrets import Scrubber
 
 _MISSING_ADAPTER = re.compile(r"Could not find adapter type (\w+)")
 _SETTINGS_FILES = (
-    "dbt_project.yml",
+    PROJECT_FILE,
     "profiles.yml",
     "packages.yml",
     "dependencies.yml",
@@ -64,16 +66,16 @@ class Configuration:
         config.target_path = str(artifacts)
         return cls(config, own_target, [get_active_write_integration(catalog) for catalog in catalogs])
 
-    def watched_paths(self) -> list[str]:
-        """The files, and the folder of packages, whose change calls for loading again."""
-        root = Path(self.config.project_root)
+    def other_inputs(self) -> list[str]:
+        """The paths beside `settings_files` whose change calls for loading again."""
+        root, flags = Path(self.config.project_root), self.config.args
         packages = root / self.config.packages_install_path
-        paths = [root / name for name in _SETTINGS_FILES]
-        paths += [Path(self.config.args.PROFILES_DIR, "profiles.yml"), packages]
-        paths += [
-            package / name for package in packages.glob("*/") for name in ("dbt_project.yml", ".dbtignore")
-        ]
-        return list(dict.fromkeys(map(str, paths)))
+        paths = [packages]
+        for package in packages.glob("*/"):
+            paths += [package / PROJECT_FILE, package / ".dbtignore"]
+        if flags.DEFER and (state := flags.DEFER_STATE or flags.STATE):
+            paths.append(root / state / "manifest.json")
+        return list(map(str, paths))
 
     def variant(self, **changes: Any) -> Any:
         config = copy.copy(self.config)
@@ -87,6 +89,11 @@ class Configuration:
         for integration in self.integrations:
             adapter.add_catalog_integration(integration)
         return adapter
+
+
+def settings_files(root: Path, location: Location) -> list[str]:
+    profiles = profiles_folder(root, location) / "profiles.yml"
+    return [str(profiles), *(str(root / name) for name in _SETTINGS_FILES)]
 
 
 def give_macros(adapter: Any, manifest: Any) -> None:

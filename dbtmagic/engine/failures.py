@@ -24,6 +24,7 @@ from dbtmagic.errors import (
     DbtMagicError,
     LimitError,
     Place,
+    UsageError,
     did_you_mean,
 )
 from dbtmagic.results.outcomes import Statement
@@ -46,10 +47,14 @@ def explain(error: BaseException, project: Project, node: Any = None) -> DbtMagi
     explained = own or _translate(chain, project)
     if own is not error or not own.places:
         found = _without_plumbing(list(places.along(project, frames)), project)
+        if isinstance(own, UsageError):  # The fault is in what the user gave, not in the way there.
+            found = [place for place in found if not place.label.startswith(("dbt/", "dbt_"))]
         explained.places = [*found, *_syntax_place(chain, frames, project), *explained.places]
     if statement := next(filter(None, map(failed_statement, chain)), None):
         explained.statement = statement
         _point_at_failing_sql(explained, statement, frames, project, node)
+    elif getattr(node, "language", None) == "python":
+        explained.places = _python_places(explained.message, node, project) or explained.places
     notes = [note for link in chain for note in link.__dict__.pop("__notes__", ())]
     explained.hints += notes
     return explained
@@ -177,6 +182,13 @@ def _syntax_place(
         if node is not None and getattr(node, "raw_code", None) == syntax.source:
             return [places.in_node(project, node, syntax.lineno)]
     return []
+
+
+def _python_places(message: str, node: Any, project: Project) -> list[Place]:
+    """The lines of a Python model among those that its adapter's traceback quotes."""
+    numbers = {line.strip(): number for number, line in enumerate(node.raw_code.split("\n"), 1)}
+    quoted = re.findall(r'File "[^"]+", line \d+, in .*\n\s*(.+)', message)
+    return [places.in_node(project, node, numbers[line]) for line in quoted if line in numbers]
 
 
 def _point_at_failing_sql(

@@ -55,14 +55,14 @@ class ProjectFiles:
     def __init__(self, config: Any) -> None:
         self.root = Path(config.project_root)
         self._name = config.project_name
-        self._packages = config.load_dependencies()
-        self._types = {name: get_file_types_for_project(package) for name, package in self._packages.items()}
+        self.packages = config.load_dependencies()
+        self._types = {name: get_file_types_for_project(package) for name, package in self.packages.items()}
         self._extensions = tuple(
             {end for kind in self._types[self._name].values() for end in kind["extensions"]}
         )
         internal = get_adapter_package_names(config.credentials.type)
         folders = {
-            os.path.join(self._packages[name].project_root, folder): name in internal
+            os.path.join(self.packages[name].project_root, folder): name in internal
             for name, types in self._types.items()
             for kind in types.values()
             for folder in kind["paths"]
@@ -104,7 +104,7 @@ class ProjectFiles:
         """Every file that dbt would read, in all packages."""
         if self._entries is None:
             self._entries = [
-                entry for name in self._packages for entry in self._entries_of(name, self._stamps_in(name))
+                entry for name in self.packages for entry in self._entries_of(name, self._stamps_in(name))
             ]
         return self._entries
 
@@ -118,11 +118,11 @@ class ProjectFiles:
         return list(self._entries_of(self._name, listing))
 
     def _stamps_in(self, package: str) -> Any:
-        root = self._packages[package].project_root
+        root = self.packages[package].project_root
         return lambda folder: self._stamps[os.path.join(root, folder)]
 
     def _entries_of(self, package: str, listing: Any) -> Iterator[Entry]:
-        root = self._packages[package].project_root
+        root = self.packages[package].project_root
         ignored = generate_dbt_ignore_spec(root)
         for kind, about in self._types[package].items():
             extensions = tuple(about["extensions"])

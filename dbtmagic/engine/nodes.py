@@ -5,6 +5,7 @@ from __future__ import annotations
 import graphlib
 import itertools
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib.metadata import Distribution
@@ -17,6 +18,7 @@ from dbtmagic.definitions.definition import Definition
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
 
+_CALL = re.compile(r"\b(\w+)\s*\(")
 _MACRO_NAMES = {"macro": "{0}", "generic test": "test_{0}", "materialization": "materialization_{0}_{1}"}
 
 
@@ -94,6 +96,11 @@ def reach(project: Project, start: Iterable[Any]) -> Reach:
     manifest, found = project.manifest, Reach()
     pending = [(node, True) for node in start]
     seen = set()
+    own_macros = manifest.get_macros_by_package().get(project.name, {})
+    materializations: dict[str, list[Any]] = {}
+    for name, macro in own_macros.items():
+        if name.startswith("materialization_"):
+            materializations.setdefault(name.partition("_")[2].rpartition("_")[0], []).append(macro)
     while pending:
         node, is_run = pending.pop()
         if node is None or (node.unique_id, is_run) in seen:
@@ -111,9 +118,9 @@ def reach(project: Project, start: Iterable[Any]) -> Reach:
             continue
         if materialized := getattr(getattr(node, "config", None), "materialized", None):
             found.macros.add(f"materialization_{materialized}")
-            for macro in manifest.get_macros_by_package().get(project.name, {}).values():
-                if macro.name.startswith(f"materialization_{materialized}_"):
-                    pending.append((macro, True))
+            pending += [(macro, True) for macro in materializations.get(materialized, ())]
+        # dbt notes only the calls made while parsing, so those behind `if execute` are found by name.
+        pending += [(own_macros.get(name), True) for name in _CALL.findall(getattr(node, "raw_code", ""))]
         depends_on = getattr(node, "depends_on", None)
         pending += [(manifest.macros.get(key), True) for key in getattr(depends_on, "macros", ())]
         for key in getattr(depends_on, "nodes", ()):

@@ -32,10 +32,11 @@ class Problem:
     entry: Entry
     error: DbtMagicError
     names: frozenset[str]
-    """What a YAML file mentions. Without the file, their config is unknown."""
+    """What the file defines or describes. Without it, nothing of those names can be trusted."""
 
     def concerns(self, node: Any) -> bool:
-        return bool(node.file_id == self.entry.file_id or node.name in self.names)
+        is_named = node.name in self.names and node.package_name == self.entry.package
+        return bool(node.file_id == self.entry.file_id or (is_named and getattr(node, "is_refable", False)))
 
     def as_error(self, *hints: str) -> ProjectError:
         message = f"{self.entry.path} cannot be parsed: {self.error.message}"
@@ -79,15 +80,16 @@ class Parser:
                 if manifest is not None:
                     break
                 saved = None
+                cause = next(iter(problems.values()), None)
                 for file_id, error in loader.failures.items():
-                    entry = loader.reader.entries[file_id]
-                    if file_id in problems:
+                    if file_id in problems:  # Even its stand-in failed.
                         stand_ins[file_id] = None
                         continue
-                    text = _text_or_nothing(loader.reader, file_id)
-                    names = _YAML_NAME.findall(text) if entry.kind is ParseFileType.Schema else []
-                    problems[file_id] = Problem(entry, explain(error, entry), frozenset(names))
-                    stand_ins[file_id] = _stand_in(problems[file_id], text)
+                    entry, text = loader.reader.entries[file_id], _text_or_nothing(loader.reader, file_id)
+                    problem = problems[file_id] = Problem(entry, explain(error, entry), _names(entry, text))
+                    if cause and cause.entry.path not in problem.error.message:
+                        problem.error.hints.append(f"This may follow from: {cause.as_error()}")
+                    stand_ins[file_id] = _stand_in(problem, text)
             if not self._snapshots.has_one or not (
                 loader.skip_parsing or (loader.partially_parsing and not is_first)
             ):
@@ -111,6 +113,14 @@ def _text_or_nothing(reader: Reader, file_id: str) -> str:
         return reader.text(file_id)
     except (OSError, UnicodeDecodeError):
         return ""
+
+
+def _names(entry: Entry, text: str) -> frozenset[str]:
+    if entry.kind is ParseFileType.Schema:
+        return frozenset(_YAML_NAME.findall(text))
+    return frozenset(
+        [Path(entry.path).stem] if entry.kind in (ParseFileType.Model, ParseFileType.Seed) else []
+    )
 
 
 def _stand_in(problem: Problem, text: str) -> str | None:

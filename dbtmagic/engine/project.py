@@ -15,11 +15,11 @@ from dbt.contracts.state import PreviousState
 from dbt.plugins import get_plugin_manager
 
 from dbtmagic.engine import patches  # noqa: F401  (importing it installs them)
-from dbtmagic.engine.configuration import Configuration
+from dbtmagic.engine.configuration import Configuration, settings_files
 from dbtmagic.engine.context import CellContext
 from dbtmagic.engine.events import Events
 from dbtmagic.engine.failures import explain, explain_file
-from dbtmagic.engine.files import Entry, ProjectFiles, stamp_of
+from dbtmagic.engine.files import Entry, ProjectFiles, Stamp, stamp_of
 from dbtmagic.engine.flags import new_invocation, parse_flags
 from dbtmagic.engine.parsing import Parser, Problem
 from dbtmagic.engine.reader import Overlay
@@ -74,8 +74,9 @@ class Project:
         """Grows whenever the manifest changes."""
         self._sibling = sibling
         self._borrows_warehouse = False
-        self._watched: list[str] = []
-        self._inputs: object = None
+        self._watched: dict[str, Stamp | None] = {}
+        self._environment: dict[Any, Any] | None = None
+        """The environment that the config was loaded in; `None` when it must be loaded again."""
         self._is_parsed = False
         self._is_in_use = False
         self._context: CellContext | None = None
@@ -113,7 +114,7 @@ class Project:
             if self._is_in_use:
                 yield
                 return
-            if self._current_inputs() != self._inputs:
+            if self._inputs_changed():
                 self._configure()
             elif self.files.rescan():
                 self._is_parsed = False
@@ -126,12 +127,16 @@ class Project:
             finally:
                 self._is_in_use = False
 
-    def _current_inputs(self) -> object:
-        # `_data` holds the undecoded variables, which compare a hundred times faster.
-        return dict(os.environ._data), list(map(stamp_of, self._watched))  # type: ignore[attr-defined]
+    def _inputs_changed(self) -> bool:
+        if self._environment != _raw_environment():
+            return True
+        return any(stamp_of(path) != stamp for path, stamp in self._watched.items())
 
     def _configure(self) -> None:
-        self._inputs, self._is_parsed = None, False
+        self._environment, self._is_parsed = None, False
+        # Taken first, so that a change made while loading is seen by the next cell.
+        environment = dict(_raw_environment())
+        watched = {path: stamp_of(path) for path in settings_files(self.root, self.location)}
         self.scrubber.learn({})
         runtime = Runtime(self, None, new_invocation(), Events(self.voice))
         runtime.events.said = self._warnings
@@ -150,10 +155,8 @@ class Project:
                 self.parser = Parser(configuration, self.location.root is None, persist=not self._sibling)
             self._connect(runtime.adapter)
         self.configuration, self.runtime = configuration, runtime
-        self._watched = configuration.watched_paths()
-        if self._state_manifest:
-            self._watched.append(str(self.root / (flags.DEFER_STATE or flags.STATE) / "manifest.json"))
-        self._inputs = self._current_inputs()
+        self._watched = {path: stamp_of(path) for path in configuration.other_inputs()} | watched
+        self._environment = environment
 
     def _connect(self, adapter: Any) -> None:
         credentials = adapter.config.credentials
@@ -199,12 +202,12 @@ class Project:
 
     def relocate(self, location: Location) -> None:
         """Take other flags for the same folder. The connection stays if the credentials do."""
-        previous, self.location, self._inputs = self.location, location, None
+        previous, self.location, self._environment = self.location, location, None
         try:
             with self.in_use():
                 pass
         except BaseException:
-            self.location, self._inputs = previous, None
+            self.location, self._environment = previous, None
             raise
 
     def is_sibling_of(self, other: Project) -> bool:
@@ -264,6 +267,11 @@ class Project:
                 self.link.disconnect()
                 if not self._borrows_warehouse:
                     self.link.warehouse.close()
+
+
+def _raw_environment() -> dict[Any, Any]:
+    # The undecoded variables compare a hundred times faster than `os.environ`.
+    return os.environ._data  # type: ignore[attr-defined, no-any-return]
 
 
 def _load_state(configuration: Configuration) -> Any:

@@ -33,7 +33,8 @@ class Reader:
 
     def __init__(self, disk: ProjectFiles, overlay: Overlay, stand_ins: Mapping[str, str | None]) -> None:
         self.files: dict[str, Any] = {}
-        self.project_parser_files: dict[str, dict[str, list[str]]] = {}
+        # A package with no files still has its hooks parsed.
+        self.project_parser_files: dict[str, dict[str, list[str]]] = {name: {} for name in disk.packages}
         self.failures: dict[str, Exception] = {}
         self.saved_files: Mapping[str, Any] = {}
         self._disk = disk
@@ -51,8 +52,7 @@ class Reader:
             except Exception as error:
                 self.failures[file_id] = error
                 continue
-            by_parser = self.project_parser_files.setdefault(entry.package, {})
-            by_parser.setdefault(entry.parser, []).append(file_id)
+            self.project_parser_files[entry.package].setdefault(entry.parser, []).append(file_id)
         if self.failures:
             raise next(iter(self.failures.values()))
         self._reparse_users_of_new_macros()

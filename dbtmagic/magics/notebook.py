@@ -94,6 +94,10 @@ class Notebook:
 
     def before_cell(self, info: Any) -> None:
         self._cell_id = getattr(info, "cell_id", None)
+        if self._session and not info.raw_cell.lstrip().startswith(("%%dbt", "%dbt")):
+            project = self._session.workspace.project
+            if project.is_open and hasattr(project.link, "release"):
+                project.link.release()
 
     def after_cell(self, _: Any) -> None:
         self._cell_id = None

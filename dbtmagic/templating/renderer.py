@@ -52,8 +52,8 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
         )
         self.filters.update(plain.filters, literal=self._literal, join=_join)
 
-    def render(self, source: str, scope: Scope, link: Link, sets: dict[str, Any]) -> Rendered:
-        """Render `source`, and put its top-level variables in `sets`, those before an error too."""
+    def render(self, source: str, scope: Scope, link: Link, sets: dict[str, Any], into: Rendered) -> None:
+        """Render `source`, and put its top-level variables in `sets`. Both keep what came before an error."""
         self.scope = self.undefined.scope = scope
         self.link = link
         try:
@@ -64,26 +64,27 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
         template.cell_source = source
         context = self.context_class(self, scope, None, template.blocks)
         try:
-            return self._collect(template.root_render_func(context))
+            self._collect(template.root_render_func(context), into)
         except MacroReturn:
             raise CompilationError("`return` is for macros. A cell gives the rows of its SQL.") from None
         finally:
             sets.update(context.vars)
             self.scope = self.undefined.scope = Scope({}, {}, {})
 
-    def _collect(self, pieces: Iterator[str | int]) -> Rendered:
-        rendered, texts, length = Rendered(), [], 0
+    def _collect(self, pieces: Iterator[str | int], into: Rendered) -> None:
+        texts, length = [], 0
         longest = self.link.warehouse.settings.max_sql_length
-        for piece in pieces:
-            if type(piece) is int:
-                rendered.offsets.append(length)
-                rendered.lines.append(piece)
-                continue
-            texts.append(text := str(piece))
-            if (length := length + len(text)) > longest:
-                raise sql_too_long(longest)
-        rendered.sql = "".join(texts)
-        return rendered
+        try:
+            for piece in pieces:
+                if type(piece) is int:
+                    into.offsets.append(length)
+                    into.lines.append(piece)
+                    continue
+                texts.append(text := str(piece))
+                if (length := length + len(text)) > longest:
+                    raise sql_too_long(longest)
+        finally:
+            into.sql = "".join(texts)
 
     def settle(self, value: Any, is_called_or_dotted: bool) -> Any:
         return value.settle(is_called_or_dotted) if isinstance(value, Clash) else value

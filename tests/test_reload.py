@@ -1,0 +1,169 @@
+"""Whatever was saved before a cell starts is what that cell sees, and each cache follows all its inputs."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import dbtmagic
+from tests.harness import DUCKDB_FILE, dbt_command, write_files, write_project
+
+pytestmark = pytest.mark.core
+
+
+def test_each_kind_of_file(project, tmp_path):
+    write_files(
+        tmp_path / "kit", {"dbt_project.yml": "name: kit", "macros/m.sql": "{% macro n() %}1{% endmacro %}"}
+    )
+    nb = project({"packages.yml": "packages: [{local: ../kit}]", "models/m.sql": "select 1"})
+    nb("%dbt deps")
+    nb.query("create temp table mine as select 1")
+    changes = [
+        ("macros/a.sql", "{% macro a() %}1{% endmacro %}", "{{ a() }}", "1"),
+        ("macros/a.sql", "{% macro a() %}2{% endmacro %}", "{{ a() }}", "2"),
+        ("macros/a.sql", None, "{{ a is defined }}", "False"),
+        ("models/m.sql", "{{ config(alias='x') }} select 1", "{{ ref('m').name }}", "x"),
+        ("models/deep/er/n.sql", "select 1", "{{ graph.nodes | length }}", "2"),
+        (".dbtignore", "models/deep/**", "{{ graph.nodes | length }}", "1"),
+        ("models/s.yml", "sources: [{name: s, tables: [{name: t}]}]", "{{ source('s', 't').name }}", "t"),
+        (
+            "models/s.yml",
+            "sources: [{name: s, tables: [{name: t, identifier: u}]}]",
+            "{{ source('s', 't').name }}",
+            "u",
+        ),
+        ("seeds/z.csv", "n\n1\n", "{{ ref('z').name }}", "z"),
+        ("../kit/macros/m.sql", "{% macro n() %}2{% endmacro %}", "{{ kit.n() }}", "2"),
+        ("dbt_project.yml", "name: shop\nprofile: shop\nvars: {v: 3}", "{{ var('v') }}", "3"),
+    ]
+    for path, text, jinja, expected in changes:
+        write_files(nb.root, {path: text})
+        assert nb.compiled(jinja) == expected, path
+    assert nb.value("from mine") == 1
+    write_project(nb.root, targets={"dev": DUCKDB_FILE | {"schema": "moved"}})
+    assert nb.compiled("{{ ref('m') }}") == '"shop"."moved"."x"'
+
+
+def test_an_edit_that_keeps_the_size_and_time_is_seen(project):
+    nb = project({"models/s.yml": "sources: [{name: s, schema: a, tables: [{name: t}]}]"})
+    file = nb.root / "models/s.yml"
+    assert nb.compiled("{{ source('s', 't').schema }}") == "a"
+    before = file.stat()
+    file.write_text(file.read_text().replace("schema: a", "schema: b"))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert nb.compiled("{{ source('s', 't').schema }}") == "b"
+
+
+def test_environment_variables_in_cells_models_and_the_profile(project, monkeypatch):
+    targets = {"dev": DUCKDB_FILE | {"schema": "{{ env_var('PLACE', 'main') }}"}}
+    nb = project({"models/m.sql": "{{ config(alias=env_var('NAME', 'm')) }} select 1"}, targets=targets)
+    for name, place in (("a", "main"), ("b", "there")):
+        monkeypatch.setenv("NAME", name)
+        monkeypatch.setenv("PLACE", place)
+        assert nb.compiled("{{ env_var('NAME') }} {{ ref('m') }}") == f'{name} "shop"."{place}"."{name}"'
+    monkeypatch.delenv("NAME")
+    assert nb.compiled("{{ ref('m').name }}") == "m"
+
+
+def test_a_macro_added_later_changes_the_models_that_call_it(project):
+    nb = project({"models/m.sql": "{{ settings() }} select 1"})
+    assert nb.compiled("{{ ref('m').name }}") == "m"
+    nb.query("{% macro settings() %}{{ config(alias='x') }}{% endmacro %}")
+    assert nb.compiled("{{ ref('m').name }}") == "x"
+
+
+def test_run_started_at_is_the_cells_own(nb):
+    assert nb.compiled("{{ run_started_at }}") < nb.compiled("{{ run_started_at }}")
+
+
+GOOD = {
+    "models/good.sql": "select 1 n",
+    "models/needs.sql": "select {{ one() }} n from {{ ref('other') }}, {{ source('s', 't') }}",
+    "models/other.sql": "select 1",
+    "models/s.yml": "sources: [{name: s, tables: [{name: t}]}]",
+    "macros/one.sql": "{% macro one() %}1{% endmacro %}",
+}
+
+
+@pytest.mark.parametrize("from_the_start", [False, True])
+@pytest.mark.parametrize(
+    ("path", "text", "line"),
+    [
+        ("models/other.sql", "\nselect 1\n{% if %}", 3),
+        ("models/other.sql", "select 1\nfrom {{ ref('gone') }}", 2),
+        ("macros/one.sql", "-- One.\n\n{% macro one() %}\n{{ 1 + }}{% endmacro %}", 4),
+        ("models/s.yml", "\nsources:\n  - name: s\n   tables: [", 4),
+    ],
+)
+def test_a_broken_file_is_reported_and_only_what_needs_it_fails(project, path, text, line, from_the_start):
+    nb = project(GOOD | ({path: text} if from_the_start else {}))
+    nb.query("select 1")
+    write_files(nb.root, {path: text})
+    assert nb("%dbt run -s good").status.tolist() == ["success"]
+    assert nb.value("from {{ ref('good') }}") == 1
+    assert f"{path}:{line}" in nb.printed
+    assert path in nb.fails("%dbt run -s needs")
+    assert path in nb.fails("%dbt build")
+    write_files(nb.root, GOOD)
+    assert nb("%dbt compile -s needs").status.tolist() == ["success"]
+    assert "cannot be parsed" not in nb.printed
+
+
+def test_the_error_of_a_broken_model_goes_with_its_file(project):
+    nb = project(GOOD)
+    for text in ("{% if %}", b"select '\xe9'"):
+        write_files(nb.root, {"models/broken.sql": text})
+        assert "models/broken.sql" in nb.fails(
+            "%%dbt\nfrom {{ ref('broken') }}" if text == "{% if %}" else "%dbt parse"
+        )
+        write_files(nb.root, {"models/broken.sql": None})
+        nb.query("select 1")
+        assert not nb.printed
+
+
+def test_two_models_of_one_name_are_reported(project):
+    nb = project(GOOD)
+    nb.query("select 1")
+    write_files(nb.root, {"models/again/good.sql": "select 2"})
+    assert nb.value("select 1") == 1
+    assert "two models with the name" in nb.printed
+    assert "again/good.sql" in nb.fails("%%dbt\nfrom {{ ref('good') }}")
+
+
+def test_a_new_session_starts_from_its_cache_and_still_sees_every_change(tmp_path, monkeypatch):
+    model = (
+        "{{ config(alias=[target.name, target.threads, var('v', 0), env_var('E', 'e'), m()] | join('_')) }}"
+    )
+    files = {"models/a.sql": model, "macros/m.sql": "{% macro m() %}m{% endmacro %}"}
+    root = write_project(tmp_path, files)
+
+    def alias(**flags):
+        with dbtmagic.Session(root, **flags) as dbt:
+            return dbt.ref("a").name
+
+    assert alias() == alias() == "dev_2_0_e_m"
+    assert alias(vars={"v": 1}) == "dev_2_1_e_m"
+    monkeypatch.setenv("E", "f")
+    assert alias() == "dev_2_0_f_m"
+    write_files(root, {"macros/m.sql": "{% macro m() %}n{% endmacro %}"})
+    assert alias() == "dev_2_0_f_n"
+    write_project(root, targets={"dev": DUCKDB_FILE | {"threads": 3}})
+    assert alias() == "dev_3_0_f_n"
+    write_project(root, targets={"ci": DUCKDB_FILE}, vars={"v": 2})
+    assert alias() == "ci_2_2_f_n"
+    for cached in Path(os.environ["XDG_CACHE_HOME"]).glob("dbtmagic/manifests/*"):
+        cached.write_bytes(cached.read_bytes()[:1000])
+    assert alias() == "ci_2_2_f_n"
+
+
+def test_dbts_partial_parse_is_read_and_never_written(tmp_path):
+    root = write_project(tmp_path, {"models/a.sql": "select 1", "models/b.sql": "select 1"})
+    dbt_command(root, "parse")
+    created = "{{ graph.nodes['model.shop.NAME'].created_at }}"
+    saved = root / "target/partial_parse.msgpack"
+    before, written_at = saved.read_bytes(), saved.stat().st_mtime
+    write_files(root, {"models/b.sql": "select 2"})
+    with dbtmagic.Session(root) as dbt:
+        assert float(dbt.compile(created.replace("NAME", "a"))) < written_at
+        assert float(dbt.compile(created.replace("NAME", "b"))) > written_at
+    assert saved.read_bytes() == before
