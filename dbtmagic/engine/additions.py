@@ -1,10 +1,11 @@
-"""What the session adds to each of dbt's contexts: the registry and `adapter.begin()`."""
+"""What the session adds to each of dbt's contexts: the registry, `adapter.begin()` and `debug()`."""
 
 from __future__ import annotations
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import jinja2
 from dbt.adapters.contracts.connection import AdapterResponse
 
 from dbtmagic.engine.seeds import load_seed
@@ -18,12 +19,14 @@ MAIN = "main"
 
 
 def extend_context(context: Any, values: dict[str, Any], project: Project) -> None:
+    if not hasattr(values.get("debug"), "macro"):
+        values["debug"] = _Debug(project if context.provider.execute else None)
     if not context.provider.execute:
         context.db_wrapper.begin = lambda: ""
         return
     context.db_wrapper.begin = partial(_begin, context.adapter)
     results = context.named_results = NamedResults(context, project)
-    additions = {
+    additions: dict[str, Any] = {
         "load_result": results.load,
         "store_result": results.store,
         "store_raw_result": results.store_raw,
@@ -41,8 +44,27 @@ def _begin(adapter: Any) -> str:
     return ""
 
 
+class _Debug(jinja2.Undefined):
+    """Stops at a prompt when called. Otherwise it is undefined, so that `{% if debug %}` reads as in dbt."""
+
+    __slots__ = ("_project",)
+    unsafe_callable = alters_data = False  # Jinja asks for these before a call.
+
+    def __init__(self, project: Project | None) -> None:
+        super().__init__(name="debug")
+        self._project = project
+
+    @jinja2.pass_context
+    def __call__(self, context: Any) -> str:  # type: ignore[override]
+        if self._project and not self._project.link.gate.dry:
+            from dbtmagic.engine.debugger import stop
+
+            stop(self._project, context)
+        return ""
+
+
 class NamedResults:
-    """The results that one context can see: its own, those of dbt's and packages' macros, and the registry."""
+    """The results that a context sees: its own, those of dbt's and packages' macros, and the registry."""
 
     def __init__(self, context: Any, project: Project) -> None:
         self._context = context
@@ -69,7 +91,7 @@ class NamedResults:
             found = self._internal.pop(name, None)
             return found or self._own.get(name) or registry.get(name)
         if self._is_cell:
-            return registry.get(name) or self._internal.get(name)  # type: ignore[no-any-return]
+            return registry.get(name) or self._internal.get(name)
         if name == MAIN and self._context.model.resource_type != "macro":
             return self._own.get(name)  # dbt reads this to learn whether the materialization ran it.
         return self._own.get(name) or self._internal.get(name) or registry.get(name)

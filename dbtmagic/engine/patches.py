@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial, wraps
 from typing import Any
 
 import dbt.parser.manifest
 import jinja2
 from dbt.clients.jinja import MacroStack
-from dbt.context.providers import ProviderContext
-from dbt_common.clients.jinja import MacroFuzzEnvironment
+from dbt.context.providers import BaseDatabaseWrapper, ProviderContext
+from dbt_common.clients.jinja import BaseMacroGenerator, MacroFuzzEnvironment
 
 from dbtmagic.engine.additions import extend_context
 from dbtmagic.engine.runtime import Runtime, active
@@ -71,3 +72,18 @@ def _keep_template_frames(runtime: Runtime, original: Any, environment: Any, sou
     if isinstance(error, jinja2.TemplateSyntaxError):
         error.source = source
     raise
+
+
+@contextmanager
+def watching(on_call: Callable[..., Any], on_dispatch: Callable[..., Any]) -> Iterator[None]:
+    """dbt has no event for a macro call or a dispatch. These are in place only while a cell is traced.
+
+    Each watcher gets dbt's original before the arguments.
+    """
+    call, dispatch = BaseMacroGenerator.call_macro, BaseDatabaseWrapper.dispatch
+    BaseMacroGenerator.call_macro = lambda *args, **kwargs: on_call(call, *args, **kwargs)
+    BaseDatabaseWrapper.dispatch = lambda *args, **kwargs: on_dispatch(dispatch, *args, **kwargs)
+    try:
+        yield
+    finally:
+        BaseMacroGenerator.call_macro, BaseDatabaseWrapper.dispatch = call, dispatch

@@ -1,0 +1,121 @@
+"""The view of a diff: its counts, its columns, and a few rows of each kind."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dbtmagic.display.table import Sample
+from dbtmagic.display.view import MUTED, View, caption, line
+from dbtmagic.display.viewed import AMBER, GREEN, RED, bar, cut, fitted, grid, shown_value, text
+from dbtmagic.reporting import count, listing
+from dbtmagic.results.columns import python_values
+
+if TYPE_CHECKING:
+    from dbtmagic.explore.diff import Diff, Pair
+
+_COLOURS = {"added": GREEN, "removed": RED, "changed": AMBER, "retyped": AMBER}
+_MOST_COLUMNS = 40
+_MOST_ROWS = 5
+_LONGEST_VALUE = 60
+
+
+def diff_view(diff: Diff) -> View:
+    counts = diff.counts
+    tally = [
+        text(
+            f"{counts[kind]:,} {kind}", f"color:{_COLOURS[kind]};font-weight:bold" if counts[kind] else MUTED
+        )
+        for kind in ("added", "removed", "changed")[: 3 if diff.key else 2]
+    ] + [text(f"{counts.unchanged:,} unchanged")]
+    if diff.identical:
+        tally = [text("No differences", f"color:{GREEN};font-weight:bold"), tally[-1]]
+    head = View.joined(
+        View(" · ".join(p.text for p in tally), f"<div>{' · '.join(p.html for p in tally)}</div>"),
+        caption(
+            f"{diff.before} ({count(counts.before, 'row')}) → {diff.after} ({count(counts.after, 'row')})",
+            f"by key {cut(listing(diff.key), 300)}" if diff.key else "no key, so whole rows were compared",
+        ),
+    )
+
+    def draw(room: float) -> View:
+        columns, rows = int(_MOST_COLUMNS * room) or 1, int(_MOST_ROWS * room) or 1
+        parts = [head, _columns(diff, columns)]
+        for kind in ("changed", "added", "removed"):
+            if shown := min(rows, diff.examples[kind].num_rows):
+                table = (
+                    _changed(diff, shown, columns)
+                    if kind == "changed"
+                    else _whole(diff, kind, shown, columns)
+                )
+                kept = f", {diff.examples[kind].num_rows:,} in .{kind}" * (shown < counts[kind])
+                title = f"{kind.capitalize()} rows" + f": {shown} of {counts[kind]:,} shown{kept}" * bool(
+                    kept
+                )
+                parts += [_heading(title), table]
+        return View.joined(*parts)
+
+    return fitted(draw)
+
+
+def _heading(title: str) -> View:
+    return View(f"\n{title}", line(title, "margin:.8em 0 0;font-weight:bold").html)
+
+
+def _more_columns(number: int) -> View:
+    return caption(f"… and {count(number, 'more column')}") if number > 0 else View()
+
+
+def _columns(diff: Diff, most: int) -> View:
+    notable = [pair for pair in diff.pairs if pair.status != "kept" or diff.changes.get(pair.name)]
+    matched = diff.counts.changed + diff.counts.unchanged
+
+    def row(pair: Pair) -> list[View]:
+        types = dict.fromkeys(cut(column.type, 40) for column in (pair.before, pair.after) if column)
+        changes, status = diff.changes.get(pair.name), pair.status.replace("kept", "")
+        return [
+            text(cut(pair.name, 64)),
+            text(status, f"color:{_COLOURS.get(status)};font-weight:bold"),
+            text(" → ".join(types), MUTED),
+            text("" if changes is None else f"{changes:,}"),
+            bar(changes / matched if changes else 0, AMBER),
+        ]
+
+    if not notable:
+        return View()
+    table = grid(
+        ["name", "", "type", "changed rows" * bool(diff.key), ""], list(map(row, notable[:most])), (3,)
+    )
+    return View.joined(_heading("Columns"), table, _more_columns(len(notable) - most))
+
+
+def _whole(diff: Diff, kind: str, rows: int, most: int) -> View:
+    table = diff.examples[kind]
+    sample = Sample(table.select(range(min(most, table.num_columns))), rows)
+    return View.joined(sample.view(types=False), _more_columns(table.num_columns - len(sample.columns)))
+
+
+def _changed(diff: Diff, rows: int, most: int) -> View:
+    table, width = diff.examples["changed"].slice(0, rows), len(diff.key)
+
+    def shown(index: int) -> list[str]:
+        return [
+            shown_value(v, _LONGEST_VALUE) for v in python_values(table.column(index), table.field(index))
+        ]
+
+    moved = [(number, name) for number, name in enumerate(diff.differing) if any(diff.differing[name][:rows])]
+    columns = [
+        [text(value, "font-weight:bold") for value in shown(index)] for index in range(min(width, most))
+    ]
+    for number, name in moved[:most]:
+        both = zip(
+            shown(width + 2 * number), shown(width + 2 * number + 1), diff.differing[name], strict=False
+        )
+        columns.append(
+            [_change(old, new) if differs else text(new, "opacity:.65") for old, new, differs in both]
+        )
+    headings = [cut(name, 64) for name in (*diff.key[:most], *(name for _, name in moved[:most]))]
+    return View.joined(grid(headings, list(zip(*columns, strict=True))), _more_columns(len(moved) - most))
+
+
+def _change(old: str, new: str) -> View:
+    return View(f"{old} → {new}", f"{text(old, f'color:{RED}').html} → {text(new, f'color:{GREEN}').html}")

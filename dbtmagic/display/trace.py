@@ -1,0 +1,202 @@
+"""The view of a trace: the tree of calls, the variables at a failure, and the Jinja beside its SQL."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from dataclasses import replace
+from html import escape
+from typing import TYPE_CHECKING
+
+from dbtmagic import sqltext
+from dbtmagic.display.view import CODE, MUTED, View, caption, code, duration
+from dbtmagic.display.viewed import BLUE, GREEN, RED, cut, fitted, text
+from dbtmagic.engine.tracing import Call
+from dbtmagic.errors import CELL, Place
+from dbtmagic.explore.trace import walk
+from dbtmagic.reporting import count
+from dbtmagic.results.outcomes import Statement
+
+if TYPE_CHECKING:
+    from dbtmagic.explore.trace import Trace
+
+Step = Call | Statement
+_MOST_STEPS = 120
+_MOST_LINES = 250
+_LONGEST_TEXT = 1500
+_FIRST_SIBLINGS = 12
+_MOST_FRAMES = 6
+_MOST_VARIABLES = 30
+_GIST = 70
+_STYLE = (
+    ".dbtmagic-trace summary{cursor:pointer}"
+    ".dbtmagic-trace code{background:none!important;padding:0!important}"
+    ".dbtmagic-trace pre>span{display:inline-block;width:100%}"
+    ".dbtmagic-trace pre i{opacity:.5;font-style:normal;user-select:none}"
+)
+_INSIDE = "margin-left:.3em;padding-left:1em;border-left:1px solid #999"
+
+
+def trace_view(trace: Trace, first_line: int) -> View:
+    totals = (count(len(trace.calls), "macro call"), count(len(trace.statements), "statement"))
+    head = caption("Trace" if trace.outcome else "Trace up to the failure", *totals, duration(trace.seconds))
+
+    def draw(room: float) -> View:
+        painter = _Painter(trace, first_line - 1, room)
+        whole = View.joined(head, painter.tree(trace.steps), painter.variables(), painter.side_by_side())
+        return View(whole.text, f'<div class="dbtmagic-trace">{whole.html}</div>')
+
+    return fitted(draw)
+
+
+class _Painter:
+    def __init__(self, trace: Trace, shift: int, room: float) -> None:
+        self._trace, self._shift, self._room = trace, shift, room
+        self._longest = max(int(_LONGEST_TEXT * room * room), _GIST)
+        self._shown = _choose(trace.steps, int(_MOST_STEPS * room) or 1)
+
+    def tree(self, steps: list[Step], depth: int = 0, *, is_open: bool = True) -> View:
+        """In a terminal, a folded call shows only its statements."""
+        views = []
+        for is_shown, run in itertools.groupby(steps, lambda step: id(step) in self._shown):
+            if is_shown:
+                views += [self._step(step, depth, is_open) for step in run]
+                continue
+            hidden = list(walk(list(run)))
+            sent = sum(isinstance(step, Statement) for step in hidden)
+            more = caption(
+                f"… {count(len(hidden) - sent, 'more call')}" + f", {count(sent, 'statement')}" * bool(sent)
+            )
+            views.append(View(("  " * depth + more.text) * is_open, more.html))
+        return View.joined(*views)
+
+    def _step(self, step: Step, depth: int, is_visible: bool) -> View:
+        if isinstance(step, Statement):
+            return self._statement(step, depth)
+        inside = list(walk(step.steps))
+        is_open = step.failed or not all(isinstance(s, Statement) or s.is_dbts for s in (step, *inside))
+        arguments = ", ".join(f"{name}={_gist(value, 40)}" for name, value in step.arguments.items())
+        returned = "" if step.returned in (None, "''") else f" → {_gist(step.returned or '', _GIST)}"
+        chosen = [s.name for s in step.steps if isinstance(s, Call) and s.dispatched == step.name]
+        sent = sum(isinstance(each, Statement) for each in inside)
+        facts = [
+            f"chosen by dispatch for {step.dispatched}" * bool(step.dispatched),
+            f"dispatch chose {chosen[0]}" if chosen and not is_open else "",
+            count(sent, "statement") * bool(sent and not is_open),
+            duration(step.seconds),
+            self._where(step.called_at) if step.called_at else "",
+        ]
+        name = text(
+            step.name, f"color:{RED if step.failed else BLUE}" + ";font-weight:bold" * (not step.is_dbts)
+        )
+        summary = _summary(name, f"({cut(arguments, 100)}){returned}", ["failed" * step.failed, *facts])
+        values = [f"{name} = {cut(value, self._longest)}" for name, value in step.arguments.items()]
+        values += [f"returned {cut(step.returned, self._longest)}"] if step.returned is not None else []
+        about = code("\n".join(values), self._longest * 2).html if values else ""
+        about += caption(f"{step.package}.{step.name} is at {self._where(step.place)}").html
+        inner = self.tree(step.steps, depth + is_visible, is_open=is_open)
+        plain = "\n".join(filter(None, [("  " * depth + summary.text) * is_visible, inner.text]))
+        if not step.steps:
+            return View(plain, _details(summary.html, about, is_open=False))
+        if is_open:
+            about = _details(text("values", MUTED).html, about, is_open=False)
+        return View(plain, _details(summary.html, about + inner.html, is_open=is_open))
+
+    def _statement(self, statement: Statement, depth: int) -> View:
+        sql = statement.sql[sqltext.lead(statement.sql) :].strip()
+        label = text("SQL", f"color:{RED if statement.failed else GREEN};font-weight:bold")
+        facts = ["failed" if statement.failed else cut(statement.response, 60), duration(statement.seconds)]
+        summary = _summary(label, f" {_gist(sql, 100)}", facts)
+        body = code(sql, self._longest * 2).html
+        return View("  " * depth + summary.text, _details(summary.html, body, is_open=False))
+
+    def _where(self, place: Place) -> str:
+        line = place.line and place.line + self._shift * (place.label == CELL)
+        return str(replace(place, line=line, text="", macro=None))
+
+    def variables(self) -> View:
+        views = []
+        for place, variables in self._trace.variables[-_MOST_FRAMES:]:
+            named = [f"{name} = {cut(value, self._longest // 3)}" for name, value in variables.items()]
+            if named:
+                where = self._where(place) + f", in {place.macro}" * bool(place.macro)
+                more = [f"… {len(named) - _MOST_VARIABLES:,} more"] * (len(named) > _MOST_VARIABLES)
+                lines = "\n".join(f"  {each}" for each in named[:_MOST_VARIABLES] + more)
+                views += [caption(f"Variables at {where}"), code(lines, len(lines))]
+        return View.joined(*views)
+
+    def side_by_side(self) -> View:
+        trace, most = self._trace, int(_MOST_LINES * self._room) or 1
+        source = list(enumerate(trace.source.rstrip().split("\n"), 1))
+        compiled = [
+            (n, line) for n, line in zip(trace.lines, trace.sql.split("\n"), strict=False) if line.strip()
+        ]
+        left, right = (
+            self._pane("Jinja", source, most),
+            self._pane("Compiled SQL, by its line", compiled, most),
+        )
+        ties = ",".join(f".dbtmagic-trace:has(.l{n}:hover) .l{n}" for n, _ in source[:most])
+        cell = '<div style="display:inline-block;vertical-align:top;width:49%;margin-right:1%">'
+        style = f"<style>{_STYLE}{ties}{{background:{BLUE}33}}</style>"
+        html = f"{style}{cell}{left.html}</div>{cell}{right.html}</div>"
+        return View(right.text if compiled else "", f'<div style="margin-top:.5em">{html}</div>')
+
+    def _pane(
+        self, title: str, lines: list[tuple[int, str]] | list[tuple[int | None, str]], most: int
+    ) -> View:
+        width = len(str(self._trace.source.count("\n") + 1 + self._shift))
+        rows = [
+            (
+                number,
+                str(number + self._shift if number else "").rjust(width),
+                cut(line.rstrip(), self._longest),
+            )
+            for number, line in lines[:most]
+        ]
+        html = "\n".join(
+            f'<span class="l{n or 0}"><i>{label}</i>  {escape(t, False)}</span>' for n, label, t in rows
+        )
+        return View.joined(
+            caption(title),
+            View(
+                "\n".join(f"{label}  {line}" for _, label, line in rows), f'<pre style="{CODE}">{html}</pre>'
+            ),
+            caption(f"… {count(len(lines) - most, 'more line')}") if lines[most:] else View(),
+        )
+
+
+def _choose(steps: list[Step], most: int) -> set[int]:
+    """The steps to show: the way to a failure, then the first and the last of each list, outermost first."""
+    shown: set[int] = set()
+    waiting: list[tuple[tuple[bool, bool, int, int], Step]] = []
+    order = itertools.count()
+
+    def offer(siblings: list[Step], depth: int) -> None:
+        for index, step in enumerate(siblings):
+            is_in_middle = _FIRST_SIBLINGS <= index < len(siblings) - 2
+            heapq.heappush(waiting, ((not step.failed, is_in_middle, depth, next(order)), step))
+
+    offer(steps, 0)
+    while waiting and len(shown) < most:
+        (_, _, depth, _), step = heapq.heappop(waiting)
+        shown.add(id(step))
+        if isinstance(step, Call):
+            offer(step.steps, depth + 1)
+    return shown
+
+
+def _gist(value: str, length: int) -> str:
+    return cut(" ".join(value[: length * 20].replace("\\n", " ").split()), length)
+
+
+def _summary(name: View, rest: str, facts: list[str]) -> View:
+    noted = " · ".join(filter(None, facts))
+    return View(
+        f"{name.text}{rest}  [{noted}]",
+        f"<code>{name.html}{text(rest).html}</code> {text(noted, MUTED).html}",
+    )
+
+
+def _details(summary: str, body: str, *, is_open: bool) -> str:
+    inside = f'<div style="{_INSIDE}">{body}</div>'
+    return f"<details{' open' * is_open}><summary>{summary}</summary>{inside}</details>"

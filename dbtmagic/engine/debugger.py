@@ -1,0 +1,78 @@
+"""`{{ debug() }}`: a prompt where Jinja expressions are evaluated in that place."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import traceback
+from dataclasses import replace
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from dbtmagic.engine import places
+from dbtmagic.engine.failures import explain
+from dbtmagic.engine.tracing import Describer, innermost_template_frame, locals_at, own_variables, template_of
+from dbtmagic.errors import CELL, CompilationError
+
+if TYPE_CHECKING:
+    from dbtmagic.engine.project import Project
+
+PROMPT = "jinja> "
+_HELP = "Type a Jinja expression, or: v (variables), w (where), c (continue), q (quit the cell)."
+_ONE_PROMPT = threading.RLock()  # A build renders on several threads.
+
+
+def stop(project: Project, context: Any) -> None:
+    frame = innermost_template_frame()
+    if frame is None:
+        return
+    with _ONE_PROMPT, project.voice.waiting():
+        _Prompt(project, frame, context).run()
+
+
+class _Prompt:
+    def __init__(self, project: Project, frame: FrameType, context: Any) -> None:
+        self._project, self._frame = project, frame
+        self._say = project.voice.note
+        self._describe = Describer(project.scrubber)
+        self._names = {**context.get_all(), **locals_at(frame)}
+        stack = list(traceback.walk_stack(sys._getframe()))
+        is_magic = project.registry.cell is not None  # The editor numbers the line of the magic as 1.
+        self._places = [
+            replace(place, line=place.line + is_magic) if place.label == CELL and place.line else place
+            for place in places.along(project, stack[::-1])
+        ]
+
+    def run(self) -> None:
+        self._say(f"Stopped at {self._places[-1] if self._places else 'debug()'}\n{_HELP}")
+        while True:
+            try:
+                line = input(PROMPT).strip()
+            except (EOFError, OSError, NotImplementedError):
+                self._project.voice.warn("Nothing can be typed here, so debug() goes on.")
+                return
+            if line in ("", "c", "continue"):
+                return
+            if line in ("q", "quit", "exit"):
+                raise CompilationError("Quit at debug().")
+            self._say(self._answer(line))
+
+    def _answer(self, line: str) -> str:
+        if line in ("v", "variables"):
+            found = own_variables(self._frame).items()
+            return "\n".join(f"{name} = {self._describe(value)}" for name, value in found) or "No variables."
+        if line in ("w", "where"):
+            return "\n".join(map(str, self._places))
+        if line in ("h", "help", "?"):
+            return f"{_HELP}\nFor a variable with one of those names, write it in brackets: (c)"
+        expression = line[2:-2] if line.startswith("{{") and line.endswith("}}") else line
+        try:
+            environment = template_of(self._frame).environment
+            value = environment.compile_expression(expression, undefined_to_none=False)(self._names)
+            if isinstance(value, jinja2.Undefined):
+                value._fail_with_undefined_error()
+        except Exception as error:
+            return explain(error, self._project).message
+        return self._describe(value)
