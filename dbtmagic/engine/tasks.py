@@ -191,6 +191,12 @@ class _InSession:
         runner.handle_exception = keep_and_handle
         return super().call_runner(runner)  # type: ignore[misc]
 
+    def _handle_result(self: Any, result: Any) -> None:
+        super()._handle_result(result)  # type: ignore[misc]
+        # dbt reports a selected ephemeral model only where the task's class is exactly its own.
+        if self.args.WHICH == "compile" and self.args.select and result.node.is_ephemeral_model:
+            self.node_results.append(result)
+
     def task_end_messages(self, results: Any) -> None:
         """The outcome says all that these would."""
 
