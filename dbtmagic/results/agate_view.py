@@ -19,7 +19,7 @@ from dbtmagic.results import columns
 _INTEGER, _NUMBER = Integer(), Number()
 _BOOLEAN, _DATE, _DATETIME = agate.Boolean(), agate.Date(), agate.DateTime()
 _TEXT = agate.Text(null_values=())
-_INFINITIES = {
+_INFINITIES: dict[Any, dict[str, Any]] = {
     _DATE: {"infinity": dt.date.max, "-infinity": dt.date.min},
     _DATETIME: {"infinity": dt.datetime.max, "-infinity": dt.datetime.min},
 }
@@ -75,10 +75,10 @@ class _ArrowColumn(agate.Column):  # type: ignore[misc]
 
     @cached_property
     def _data_type(self) -> agate.DataType:
-        kind = self._field.type
-        if pa.types.is_integer(kind) or columns.native_kind(self._field) == "integer":
+        kind, native = self._field.type, columns.native_kind(self._field)
+        if pa.types.is_integer(kind) or native == "integer":
             return _INTEGER
-        if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        if pa.types.is_floating(kind) or pa.types.is_decimal(kind) or native == "decimal":
             return _NUMBER
         if pa.types.is_boolean(kind):
             return _BOOLEAN
@@ -102,7 +102,7 @@ class _ArrowColumn(agate.Column):  # type: ignore[misc]
         if data_type in _INFINITIES and columns.beyond_python(self._arrow):
             ends = _INFINITIES[data_type]
             if getattr(kind, "tz", None):
-                ends = {name: end.replace(tzinfo=dt.UTC) for name, end in ends.items()}  # type: ignore[call-arg]
+                ends = {name: end.replace(tzinfo=dt.UTC) for name, end in ends.items()}
             return tuple([ends.get(value, value) for value in values])
         return tuple(values)
 

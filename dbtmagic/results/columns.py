@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import uuid
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ _TYPE_NAME = b"dbtmagic.type"
 _NATIVE = b"dbtmagic.native"
 _NATIVE_READERS: dict[str, Callable[[Any], object]] = {
     "integer": int,
+    "decimal": Decimal,
     "uuid": uuid.UUID,
     "time": dt.time.fromisoformat,
 }
@@ -25,8 +27,8 @@ _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # 0001-01-01 and 9999-12-31, in day
 def typed_field(name: str, arrow_type: pa.DataType, type_name: str, native: str | None = None) -> pa.Field:
     """A field that remembers its warehouse type.
 
-    `native` names what Arrow has no type for: an "integer" held as a decimal or text, or a "uuid" or a
-    "time" with a zone held as text.
+    `native` names what Arrow has no type for: an "integer" held as a decimal or text, or a "decimal",
+    a "uuid" or a "time" with a zone held as text.
     """
     metadata = {_TYPE_NAME: type_name, _NATIVE: native} if native else {_TYPE_NAME: type_name}
     return pa.field(name, arrow_type, metadata=metadata)
