@@ -1,4 +1,4 @@
-"""The names of dbt's commands, and how a line is split. This needs no dbt, so completion can use it at once."""
+"""The names of dbt's commands, and how a line is split. This needs no dbt, so it is ready at once."""
 
 from __future__ import annotations
 

@@ -188,7 +188,7 @@ class Session(Exploring):
         return self._define_and_build(Definition.of_file("test", name, sql))
 
     def yaml(self, name: str, text: str) -> None:
-        """Define properties: sources, descriptions, tests, contracts and snapshots. In scratch, packages too."""
+        """Define properties, such as sources, tests and contracts. In scratch, packages too."""
         definition = Definition.of_file("yaml", name.removesuffix(".yaml"), text)
         content = properties.read_cell(definition.text)
         with self.workspace.working("Parsing", opened="packages" not in content) as project:
@@ -313,7 +313,7 @@ class Session(Exploring):
     def use(
         self, path: PathLike | None = None, *, scratch: bool = False, allow_writes: bool = False, **flags: Any
     ) -> None:
-        """Switch project, or with no `path` change flags: target, profile, profiles_dir, vars, defer, state."""
+        """Switch project, or with no `path` only flags: target, profile, profiles_dir, vars, defer, state."""
         old = self.workspace
         present = old.project.location
         wanted = (location.choose(path, scratch) or present).with_flags(**flags)

@@ -130,6 +130,13 @@ def test_two_models_of_one_name_are_reported(project):
     assert "again/good.sql" in nb.fails("%%dbt\nfrom {{ ref('good') }}")
 
 
+def test_a_model_that_takes_anothers_relation_is_refused(project):
+    nb = project(GOOD)
+    assert "identical database representations" in nb.fails(
+        "%%dbt model m\n{{ config(alias='good') }} select 2"
+    )
+
+
 def test_a_new_session_starts_from_its_cache_and_still_sees_every_change(tmp_path, monkeypatch):
     model = (
         "{{ config(alias=[target.name, target.threads, var('v', 0), env_var('E', 'e'), m()] | join('_')) }}"

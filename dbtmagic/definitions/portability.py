@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from dbt_common.clients.jinja import get_environment
 from jinja2 import TemplateSyntaxError, nodes
@@ -72,7 +73,7 @@ def _name_argument(call: nodes.Call) -> str | None:
 def _loads_in_one_run(node: nodes.Node, name: str) -> int:
     """The most times that a path through the template loads `name`. Only one branch of an `if` runs."""
     if isinstance(node, nodes.If):
-        branches = (node.body, *([branch] for branch in node.elif_), node.else_)
+        branches: list[list[nodes.Node]] = [node.body, *([branch] for branch in node.elif_), node.else_]
         in_branches = max(sum(_loads_in_one_run(child, name) for child in branch) for branch in branches)
         return _loads_in_one_run(node.test, name) + in_branches
     is_load = isinstance(node, nodes.Call) and _callee(node) == "load_result" and _name_argument(node) == name
@@ -85,6 +86,7 @@ def _session_keys(tree: nodes.Template, loads: list[nodes.Call]) -> Iterator[str
         for assignment in tree.find_all(nodes.Assign)
         if isinstance(assignment.target, nodes.Name) and assignment.node in loads
     }
+    access: Any
     for access in tree.find_all((nodes.Getattr, nodes.Getitem)):
         key = getattr(access, "attr", None) or getattr(getattr(access, "arg", None), "value", None)
         if key in _SESSION_KEYS and (access.node in loads or getattr(access.node, "name", None) in holders):

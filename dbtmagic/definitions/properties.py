@@ -100,15 +100,18 @@ def find_properties(text: str) -> list[Property]:
 def _entries(text: str, content: dict[str, Any]) -> Iterator[Property]:
     # Events, not nodes, since an alias's node has the position of its anchor.
     flows: list[bool] = []
-    section, index, end, start = "", 0, 0, None
+    section, index, end = "", 0, 0
+    start: Any = None
+    event: Any
     for event in yaml.parse(text):
+        ends_at = event.end_mark.index
         if isinstance(event, yaml.CollectionStartEvent):
             if len(flows) == 2:
                 start = event.start_mark
             flows.append(bool(event.flow_style))
         elif isinstance(event, yaml.CollectionEndEvent):
             if flows.pop():
-                end = event.end_mark.index
+                end = ends_at
             if len(flows) == 2 and section in SECTIONS:
                 end = len(text[:end].rstrip())
                 if not flows[1] and (comment := _REST_OF_LINE.match(text, end)):
@@ -120,7 +123,7 @@ def _entries(text: str, content: dict[str, Any]) -> Iterator[Property]:
                     )
             index += len(flows) == 2
         elif isinstance(event, yaml.NodeEvent):
-            end = event.end_mark.index
+            end = ends_at
             if len(flows) == 1:
                 section, index = getattr(event, "value", ""), 0
             index += len(flows) == 2

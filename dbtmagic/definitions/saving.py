@@ -37,8 +37,8 @@ class Change:
         before, after = (
             (side or b"").decode(errors="replace").splitlines() for side in (self.before, self.after)
         )
-        names = ("/dev/null" if side is None else self.path for side in (self.before, self.after))
-        return "\n".join(difflib.unified_diff(before, after, *names, lineterm=""))
+        old, new = ("/dev/null" if side is None else self.path for side in (self.before, self.after))
+        return "\n".join(difflib.unified_diff(before, after, old, new, lineterm=""))
 
 
 @dataclass(frozen=True)

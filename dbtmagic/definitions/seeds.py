@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import datetime as dt
 import io
 import re
 from collections import Counter
@@ -119,8 +118,7 @@ def _inferred_changes(texts: Iterator[str], column: Any) -> Iterator[tuple[str, 
                 yield text, "too large for dbt's integer", "bigint" if abs(value) < 2**63 else "varchar"
     elif isinstance(kind, agate.DateTime):
         for text in texts:
-            value: dt.datetime = kind.cast(text)
-            if value.utcoffset():
+            if kind.cast(text).utcoffset():
                 yield text, "a time without its zone", "timestamptz"
 
 

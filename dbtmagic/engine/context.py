@@ -26,7 +26,7 @@ _THIS = jinja2.StrictUndefined(
     hint="A query cell has no `this`. Use it in a model cell: %%dbt model NAME", name="this"
 )
 _HOLDS_A_QUERY = frozenset({"create", "describe", "summarize", "explain", "insert", "copy"})
-_QUERY_HEAD = re.compile(r"(?:with\s+recursive\b|\w+|\()", re.I)
+_QUERY_HEAD = re.compile(r"(?:with\s+(?:recursive\s+)?)?(?:\w+|\S)", re.I)
 
 
 class _Refs(RuntimeRefResolver):  # type: ignore[misc]

@@ -63,8 +63,10 @@ class Events(EventManager):  # type: ignore[misc]
 
     def _warn(self, event: Any) -> None:
         message = event.message()
+        if event.code().startswith(_DEPRECATION_CODE) and not self.show_nodes:
+            return
         if self.said is not None:
-            if message in self.said or event.code().startswith(_DEPRECATION_CODE):
+            if message in self.said:
                 return
             self.said.add(message)
         self.voice.warn(message)

@@ -54,7 +54,7 @@ def explain(error: BaseException, project: Project, node: Any = None) -> DbtMagi
         explained.statement = statement
         _point_at_failing_sql(explained, statement, frames, project, node)
     elif getattr(node, "language", None) == "python":
-        explained.places = _python_places(explained.message, node, project) or explained.places
+        explained.places = _python_places(frames, node, project) or explained.places
     notes = [note for link in chain for note in link.__dict__.pop("__notes__", ())]
     explained.hints += notes
     return explained
@@ -116,8 +116,8 @@ def _translate(chain: list[BaseException], project: Project) -> DbtMagicError:
     # dbt wraps Python's errors in its own and drops their type, without which "'x'" says little.
     root = chain[-1]
     is_plain_python = type(root).__module__ == "builtins" and str(root) in str(chain[0])
-    message = f"{type(root).__name__}: {root}" if is_plain_python else getattr(chain[0], "msg", chain[0])
-    return CompilationError(_tidy(str(message)))
+    message = f"{type(root).__name__}: {root}" if is_plain_python else getattr(chain[0], "msg", str(chain[0]))
+    return CompilationError(_tidy(message))
 
 
 def _tidy(message: str) -> str:
@@ -184,11 +184,11 @@ def _syntax_place(
     return []
 
 
-def _python_places(message: str, node: Any, project: Project) -> list[Place]:
-    """The lines of a Python model among those that its adapter's traceback quotes."""
-    numbers = {line.strip(): number for number, line in enumerate(node.raw_code.split("\n"), 1)}
-    quoted = re.findall(r'File "[^"]+", line \d+, in .*\n\s*(.+)', message)
-    return [places.in_node(project, node, numbers[line]) for line in quoted if line in numbers]
+def _python_places(frames: list[tuple[FrameType, int]], node: Any, project: Project) -> list[Place]:
+    """The lines of a Python model that ran in this process. dbt appends its own code, `dbtObj` among it."""
+    length = node.raw_code.count("\n") + 1
+    lines = (line for frame, line in frames if "dbtObj" in frame.f_globals and line <= length)
+    return [places.in_node(project, node, line) for line in lines]
 
 
 def _point_at_failing_sql(
@@ -205,7 +205,7 @@ def _point_at_failing_sql(
     if line := places.line_that_made(code, statement.sql, statement.error_line):
         explained.places = [places.in_node(project, node, line)]
     elif explained.places and explained.places[-1].label == CELL:
-        templates = (frame.f_globals.get("__jinja_template__") for frame, _ in frames)
+        templates: Any = (frame.f_globals.get("__jinja_template__") for frame, _ in frames)
         source = next(
             (template.cell_source for template in templates if hasattr(template, "cell_source")), ""
         )

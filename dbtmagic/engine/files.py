@@ -147,7 +147,7 @@ class ProjectFiles:
                 known = self._texts[location] = stamp, file.read()
         return known[1]
 
-    # The root project in plain terms, for session definitions. A kind is "model", "macro", "schema" and so on.
+    # The root project in plain terms, for definitions. A kind is "model", "schema" and so on.
 
     def folder(self, kind: str) -> str | None:
         """Where a new file of this kind goes."""

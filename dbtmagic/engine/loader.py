@@ -5,15 +5,23 @@ from __future__ import annotations
 import copy
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from dbt.parser.hooks import HookParser
-from dbt.parser.manifest import ManifestLoader, _check_manifest, process_node
+from dbt.parser.manifest import (
+    ManifestLoader,
+    _check_resource_uniqueness,
+    _warn_for_unused_resource_config_paths,
+    process_node,
+)
 
 from dbtmagic.engine.reader import Reader
 
 
 class Loader(ManifestLoader):  # type: ignore[misc]
+    root_project: Any
+
     def __init__(self, config: Any, reader: Reader, saved: Any, dbt_target: Path | None) -> None:
         """Start from `saved`, or else from the partial parse that the dbt command left in `dbt_target`."""
         self.reader = reader
@@ -27,7 +35,7 @@ class Loader(ManifestLoader):  # type: ignore[misc]
         try:
             manifest = self.load()
             if not self.skip_parsing:
-                _check_manifest(manifest, self.root_project)
+                self._check(manifest)
         except Exception as error:
             if not self.failures:
                 self._blame(error)
@@ -35,12 +43,21 @@ class Loader(ManifestLoader):  # type: ignore[misc]
                 raise
         return None if self.failures else manifest
 
+    def _check(self, manifest: Any) -> None:
+        """dbt's checks of the whole project. Only a namesake can clash with a node that was just parsed."""
+        relational = [node for node in manifest.nodes.values() if node.is_relational]
+        new = [node for node in relational if node.created_at >= self.started_at]
+        names = {name for node in new for name in (node.name, node.alias.lower())}
+        namesakes = {n.unique_id: n for n in relational if n.name in names or n.alias.lower() in names}
+        _check_resource_uniqueness(SimpleNamespace(nodes=namesakes), self.root_project)
+        _warn_for_unused_resource_config_paths(manifest, self.root_project)
+
     def _blame(self, error: Exception) -> None:
         diff = self.partial_parser.file_diff if self.partial_parser else {}
         changed = [
             file_id for key in ("added", "changed", "changed_schema_files") for file_id in diff.get(key, ())
         ]
-        nodes = (getattr(error, attribute, None) for attribute in ("node", "node_2", "node_1"))
+        nodes: Any = (getattr(error, attribute, None) for attribute in ("node", "node_2", "node_1"))
         named = [node.file_id for node in nodes if getattr(node, "file_id", None) in self.reader.entries]
         for file_id in [file_id for file_id in named if file_id in changed][:1] or named[:1] or changed:
             self.failures[file_id] = error

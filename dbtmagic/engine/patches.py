@@ -10,8 +10,10 @@ from typing import Any
 
 import dbt.parser.manifest
 import jinja2
+import mashumaro.jsonschema.schema
 from dbt.clients.jinja import MacroStack
 from dbt.context.providers import BaseDatabaseWrapper, ProviderContext
+from dbt_common.behavior_flags import BehaviorFlagRendered
 from dbt_common.clients.jinja import BaseMacroGenerator, MacroFuzzEnvironment
 
 from dbtmagic.engine.additions import extend_context
@@ -31,7 +33,8 @@ def _patch(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
             call = original if runtime is None else partial(replacement, runtime, original)
             return call(*args, **kwargs)
 
-        setattr(owner, name, patched)
+        is_static = isinstance(vars(owner).get(name), staticmethod)
+        setattr(owner, name, staticmethod(patched) if is_static else patched)
 
     return install
 
@@ -52,6 +55,19 @@ def _add_to_every_context(runtime: Runtime, original: Any, context: Any) -> Any:
     values = original(context)
     extend_context(context, values, runtime.project)
     return values
+
+
+@_patch(mashumaro.jsonschema.schema, "_default")
+def _take_plain_defaults_as_they_are(runtime: Runtime, original: Any, *args: Any) -> Any:
+    """To serialise each default in dbt's schemas it compiles a class, which costs a new kernel 0.3 s."""
+    value = args[1]
+    return value if value is None or type(value) in (bool, int, str) else original(*args)
+
+
+@_patch(BehaviorFlagRendered, "_default_source")
+def _name_no_source(runtime: Runtime, original: Any, *_: Any) -> str:
+    """Each new adapter would read the source of every frame on the stack, for a name that no one sees."""
+    return "dbt.adapters"
 
 
 @_patch(MacroStack, "push")

@@ -57,7 +57,7 @@ def along(project: Project, frames: list[tuple[FrameType, int]]) -> Iterator[Pla
             line, owner = template.get_corresponding_lineno(python_line), owners.get(template)
             if (source := getattr(template, "cell_source", None)) is not None:
                 yield Place.within(CELL, source, line)
-            elif hasattr(owner, "original_file_path"):
+            elif owner and hasattr(owner, "original_file_path"):
                 yield (in_macro if owner.resource_type == "macro" else in_node)(project, owner, line)
 
 

@@ -47,7 +47,7 @@ def query_of(notebook: Notebook, options: argparse.Namespace, body: str) -> Quer
 
 def deliver(notebook: Notebook, options: argparse.Namespace, outcome: QueryOutcome) -> Any:
     """Bind, show and return the result of a query cell."""
-    frame = outcome.result and outcome.result.df
+    frame = outcome.result.df if outcome.result else None
     if options.output:
         notebook.shell.user_ns[options.output] = frame
     return None if options.quiet else notebook.output.query(outcome, frame)

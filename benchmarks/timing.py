@@ -1,0 +1,84 @@
+"""Real kernels and the real dbt command, with a stopwatch."""
+
+import ast
+import itertools
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+from jupyter_client.manager import start_new_kernel
+
+_numbers = itertools.count(1)
+_TIME_A_MAGIC = """
+def _timed(name, line, cell):
+    from time import perf_counter
+    started = perf_counter()
+    get_ipython().run_cell_magic(name, line, cell)
+    return perf_counter() - started
+"""
+
+
+def varied(text: str) -> str:
+    """`text` with a number that no earlier cell had in place of `#N`, so that no cache can answer it."""
+    return text.replace("#N", str(next(_numbers)))
+
+
+class Kernel:
+    def __init__(self, folder: Path, *setup: str) -> None:
+        self._manager, self._client = start_new_kernel(cwd=str(folder), stderr=subprocess.DEVNULL)
+        for cell in (_TIME_A_MAGIC, *setup):
+            self.run(cell)
+
+    def run(self, cell: str) -> float:
+        """Seconds from sending a cell until all its output has arrived."""
+        started = time.perf_counter()
+        self._execute(varied(cell))
+        return time.perf_counter() - started
+
+    def magic(self, name: str, line: str, cell: str) -> float:
+        """Seconds that a cell magic takes to return, measured inside the kernel."""
+        return self.value(f"_timed({name!r}, {line!r}, {varied(cell)!r})")
+
+    def value(self, expression: str) -> Any:
+        return ast.literal_eval(self._execute(expression)["text/plain"])
+
+    def _execute(self, cell: str) -> dict[str, str]:
+        results = [{}]
+
+        def collect(message: dict[str, Any]) -> None:
+            if message["msg_type"] == "execute_result":
+                results.append(message["content"]["data"])
+
+        reply = self._client.execute_interactive(cell, output_hook=collect)["content"]
+        if reply["status"] != "ok":
+            raise RuntimeError("\n".join([cell, *reply["traceback"]]))
+        return results[-1]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.stop_channels()
+        self._manager.shutdown_kernel()
+
+
+def dbt_command(root: Path, *arguments: str) -> float:
+    started = time.perf_counter()
+    command = [Path(sys.executable).with_name("dbt"), *map(varied, arguments)]
+    subprocess.run(command, cwd=root, check=True, capture_output=True, env=os.environ | {"DO_NOT_TRACK": "1"})
+    return time.perf_counter() - started
+
+
+def medians(repeats: int, *works: Callable[[], float], warm_up: int = 1) -> list[float]:
+    """The median time of each work. They take turns, so that a busy machine slows all alike."""
+    rounds = [[work() for work in works] for _ in range(warm_up + repeats)]
+    return [statistics.median(times) for times in zip(*rounds[warm_up:], strict=True)]
+
+
+def shown(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"

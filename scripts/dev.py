@@ -1,0 +1,61 @@
+#!/usr/bin/env python3
+"""Sets up `.venv` from the lock file, then opens the tutorial or runs the tests. Needs only Python."""
+
+import argparse
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+LOCK = ROOT / "requirements.lock"
+FIRST_TUTORIAL = "01_first_cells.ipynb"
+ENVIRONMENT = os.environ | {"VIRTUAL_ENV": str(VENV), "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+
+
+def run(program: str, *arguments: object, cwd: Path = ROOT) -> None:
+    command = [str(BIN / program), *map(str, arguments)]
+    if code := subprocess.run(command, cwd=cwd, env=ENVIRONMENT, check=False).returncode:
+        sys.exit(code)
+
+
+def install() -> None:
+    """Do nothing if `.venv` was made from these very inputs."""
+    inputs = [LOCK, ROOT / "pyproject.toml", *sorted((ROOT / "labextension/bundle").rglob("*.js*"))]
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in inputs)).hexdigest()
+    stamp = VENV / "dbtmagic-installed"
+    if stamp.exists() and stamp.read_text() == digest:
+        return
+    if not any(BIN.glob("uv*")):
+        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+        run("python", "-m", "pip", "install", "--quiet", "uv")
+    run("uv", "pip", "install", "--compile-bytecode", "--requirement", LOCK)
+    run("uv", "pip", "install", "--no-deps", "--reinstall", "--editable", ROOT)
+    stamp.write_text(digest)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=["lab", "test", "install", "lock"])
+    parser.add_argument("rest", nargs=argparse.REMAINDER, help="passed on to JupyterLab or pytest")
+    options = parser.parse_args()
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("dbtmagic needs Python 3.11 or newer.")
+    install()
+    if options.task == "lab":
+        run("jupyter", "lab", FIRST_TUTORIAL, *options.rest, cwd=ROOT / "notebooks")
+    elif options.task == "test":
+        run("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadgroup", *options.rest)
+    elif options.task == "lock":
+        scope = ["--universal", "--python-version=3.11", "--all-extras", "--group=dev"]
+        run(
+            "uv", "pip", "compile", "-q", *scope, "--no-header", "--no-annotate", "pyproject.toml", "-o", LOCK
+        )
+
+
+if __name__ == "__main__":
+    main()
