@@ -14,6 +14,9 @@ class Settings(Configurable):
     max_result_bytes = Int(
         min=1, help="A fetch stops past this many bytes. The default is a quarter of the memory."
     ).tag(config=True)
+    max_upload_bytes = Int(
+        1_000_000_000, min=1, help="The largest DataFrame that is sent to a warehouse, in bytes of Arrow."
+    ).tag(config=True)
     max_sql_length = Int(50_000_000, min=1, help="The most characters of SQL that Jinja may write.").tag(
         config=True
     )

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 import uuid
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
@@ -13,6 +14,8 @@ from pathlib import Path
 import pytest
 
 POSTGRES_PASSWORD = "tr0ub4dor-of-the-tests"
+BIGQUERY_EMULATOR = os.environ.get("DBTMAGIC_BIGQUERY_EMULATOR")
+"""The path of the `crucible` program, which needs an environment of its own."""
 _SPARK_SETTINGS = {
     "spark.master": "local[2]",
     "spark.driver.host": "127.0.0.1",
@@ -158,3 +161,61 @@ def postgres_target(postgres_server):
 def spark_target(spark_server):
     """A profile's output. Unqualified names mean its schema. Mark the test `xdist_group("spark")`."""
     return spark_server.target()
+
+
+@pytest.fixture(scope="session")
+def snowflake_login():
+    require(find_spec("fakesnow") and find_spec("dbt.adapters.snowflake"), "fakesnow or dbt-snowflake")
+    import fakesnow
+
+    with fakesnow.server(port=free_port()) as login:
+        yield {key: login[key] for key in ("account", "user", "password", "host", "port", "protocol")}
+
+
+@pytest.fixture
+def snowflake_target(snowflake_login):
+    """A profile's output, for fakesnow: a stand-in that runs Snowflake's SQL on DuckDB."""
+    return {"type": "snowflake", **snowflake_login, "database": "SHOP", "schema": new_schema().upper()}
+
+
+@pytest.fixture(scope="session")
+def bigquery_endpoint(tmp_path_factory):
+    port = free_port()
+    command = [
+        BIGQUERY_EMULATOR,
+        "serve",
+        "--dialect",
+        "bigquery",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    folder = tmp_path_factory.mktemp("bigquery")
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as server:
+        try:
+            while not _listens(port):
+                assert server.poll() is None, "The BigQuery emulator did not start."
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.terminate()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def bigquery_profile(endpoint):
+    # With a project and a token, the client looks for no default credentials.
+    login = {"method": "oauth-secrets", "token": "not-a-real-token", "api_endpoint": endpoint}
+    return {"type": "bigquery", **login, "project": "shop", "dataset": new_schema(), "job_retries": 0}
+
+
+@pytest.fixture
+def bigquery_target(bigquery_endpoint):
+    """A profile's output, for the emulator."""
+    return bigquery_profile(bigquery_endpoint)

@@ -7,7 +7,13 @@ from importlib import import_module
 from dbtmagic.warehouses.base import Warehouse
 
 # Imported by name, since each needs its own driver.
-_SPECIALISED = {"duckdb": "DuckDB"}
+_SPECIALISED = {
+    "bigquery": "BigQuery",
+    "duckdb": "DuckDB",
+    "postgres": "Postgres",
+    "snowflake": "Snowflake",
+    "spark": "Spark",
+}
 
 
 def warehouse_class(adapter_type: str) -> type[Warehouse]:

@@ -2,26 +2,42 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import cached_property
+import select
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from enum import Enum, auto
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import agate
 import pyarrow as pa
+from dbt.adapters.sql import SQLConnectionManager
 
 from dbtmagic import sqltext
-from dbtmagic.errors import LimitError, UsageError
 from dbtmagic.reporting import Voice
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.tables import to_arrow
 from dbtmagic.settings import Settings
+from dbtmagic.warehouses import fetching, uploads
 from dbtmagic.warehouses.literals import Literals
 
-Execute = Callable[..., tuple[Any, agate.Table]]
+Execute = Callable[[str], tuple[Any, agate.Table]]
 _BLAMED_LINE = re.compile(r"\bline (\d+)", re.I)
+_DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "mariadb": "mysql", "glue": "spark"}
+
+
+class Transactions(Enum):
+    """How a cell gets its transaction."""
+
+    ADAPTER = auto()
+    """From the adapter's `begin` and `commit`, whatever those do."""
+    TYPED = auto()
+    """From statements, since the adapter's `begin` sends none."""
+    NONE = auto()
 
 
 class Warehouse:
@@ -29,6 +45,9 @@ class Warehouse:
 
     autocommits = False
     """Whether a statement outside a transaction commits by itself, so that a lone one needs no `begin`."""
+    transactions = Transactions.ADAPTER
+    is_known = False
+    """Whether it is known which statements a rollback undoes."""
 
     def __init__(self, credentials: Any, root: Path, settings: Settings, voice: Voice) -> None:
         self.credentials = credentials
@@ -42,16 +61,23 @@ class Warehouse:
         """The sqlglot dialect, if it has one."""
         from sqlglot import Dialect
 
-        return self.credentials.type if Dialect.get(self.credentials.type) else None
+        name: str = _DIALECTS.get(self.credentials.type, self.credentials.type)
+        return name if Dialect.get(name) else None
 
     @cached_property
     def literals(self) -> Literals:
         return Literals(self.dialect)
 
+    # Connections
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Spans all work of one cell or command."""
         yield
+
+    def open(self, plain: Callable[[Any], Any], connection: Any) -> Any:
+        """Open any connection. `plain` is the adapter's own `open`."""
+        return plain(connection)
 
     def prepare(self, connections: Any) -> None:
         """Set up the notebook's connection, just after it was opened."""
@@ -59,73 +85,141 @@ class Warehouse:
     def close(self) -> None:
         """Let go of the database, after all connections were closed."""
 
+    def release(self) -> None:
+        """Let other programs have the database, if that loses nothing. Any thread may call this at any time."""
+
+    def why_kept(self) -> str:
+        """Why `release` does not let go, if it does not."""
+        return ""
+
+    def is_lost(self, adapter: Any, *, is_suspect: bool) -> bool:
+        """Whether the notebook's open connection is dead. The warehouse is asked only on a suspicion."""
+        connection = adapter.connections.get_thread_connection()
+        if not is_suspect and not _has_unread_input(connection.handle):
+            return False
+        try:
+            adapter.connections.aside(adapter.debug_query)
+            self.end_implicit_transaction(connection, keep=False)
+        except Exception:
+            return True
+        return False
+
+    def cancel(self, connections: Any, connection: Any) -> None:
+        """Stop the statement that another thread is waiting for."""
+        if hasattr(connection.handle, "cancel"):
+            connection.handle.cancel()
+        elif isinstance(connections, SQLConnectionManager):
+            # Most adapters cancel by a statement, which cannot go on the busy connection.
+            with connections.on_spare_connection():
+                connections.cancel(connection)
+
+    def sever(self, connection: Any) -> None:
+        """Wake a driver that waits in C for a warehouse that no longer answers."""
+        with suppress(Exception), socket.socket(fileno=os.dup(connection.handle.fileno())) as twin:
+            twin.shutdown(socket.SHUT_RDWR)
+
+    # Statements
+
     def split(self, sql: str) -> list[sqltext.Span]:
         return sqltext.split(sql, self.dialect)
 
     def execute(
-        self, connections: Any, plain: Execute, sql: str, auto_begin: bool, fetch: bool, limit: int | None
+        self, connections: Any, plain: Execute, sql: str, fetch: bool, limit: int | None
     ) -> tuple[Any, agate.Table]:
-        """Send `sql` and give dbt's response and table. `plain` is the adapter's own `execute`."""
-        response, table = plain(sql, auto_begin=auto_begin, fetch=fetch, limit=limit)
+        """Send `sql` and give dbt's response and table. `plain` is the adapter's own way to do that."""
+        response, table = plain(sql)
         return response, ArrowTable(to_arrow(table)) if fetch else table
+
+    def take_over_reading(self, connections: Any) -> None:
+        """Put `read` in the place of dbt's way from a cursor to agate, unless the adapter has its own."""
+        own = getattr(connections, "get_result_from_cursor", None)
+        if own and own.__func__ is SQLConnectionManager.get_result_from_cursor.__func__:
+            connections.get_result_from_cursor = partial(self._read_as_table, connections)
+
+    def _read_as_table(self, connections: Any, cursor: Any, limit: int | None) -> agate.Table:
+        with connections.exception_handler("fetch"):  # Some warehouses run a query only when it is read.
+            return ArrowTable(self.read(connections, cursor, limit or None))
+
+    def read(self, connections: Any, cursor: Any, limit: int | None) -> pa.Table:
+        return fetching.from_cursor(cursor, self.budget(limit), connections.data_type_code_to_name)
+
+    def budget(self, limit: int | None) -> fetching.Budget:
+        return fetching.Budget(limit, self.settings.max_result_bytes)
 
     def gives_rows(self, sql: str, table: pa.Table) -> bool:
         """Whether `table` is rows, and not a count or a status."""
         return bool(table.num_columns) and not sqltext.gives_only_a_count(sql, self.dialect)
 
-    def collect(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema, limit: int | None) -> pa.Table:
-        """Read batches up to `limit` rows, and stop with an error past the memory limit."""
-        kept, rows, size = [], 0, 0
-        for batch in batches:
-            kept.append(batch if limit is None else batch.slice(0, limit - rows))
-            rows += kept[-1].num_rows
-            size += kept[-1].nbytes
-            if size > self.settings.max_result_bytes:
-                raise LimitError(
-                    f"The result passed the limit of {self.settings.max_result_bytes:,} bytes "
-                    f"after {rows:,} rows.",
-                    "Fetch fewer rows with --limit, or raise %config DbtMagics.max_result_bytes.",
-                )
-            if rows == limit:
-                break
-        return pa.Table.from_batches(kept, schema)
+    def error_message(self, error: BaseException) -> str:
+        return str(getattr(error, "msg", error))
 
     def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
         """The line of `sql` that an error blames."""
-        if not (blamed := _BLAMED_LINE.search(str(error))):
+        if not (blamed := self.blamed_line(str(error))):
             return None
         comment: str = connections._add_query_comment("\0").partition("\0")[0]
-        return int(blamed[1]) - comment.count("\n")
+        return blamed - comment.count("\n")
+
+    def blamed_line(self, message: str) -> int | None:
+        return int(blamed[1]) if (blamed := _BLAMED_LINE.search(message)) else None
 
     def details(self, response: Any) -> dict[str, str]:
         """What to show under a result, beside its rows."""
         return {}
 
+    # Transactions
+
     def fits_transaction(self, connections: Any, statements: list[str]) -> bool:
         """Whether these statements can run in one transaction."""
         return True
 
+    def needs_transaction(self, verb: str) -> bool:
+        """Whether a cell begins its transaction for a statement, if it has none yet."""
+        return True
+
+    def commits_first(self, verb: str) -> bool:
+        """Whether a statement ends the transaction that it finds, and runs outside any."""
+        return False
+
     def survives_rollback(self, sql: str) -> bool:
         return False
 
-    def commit_unwrapped(self, connections: Any) -> None:
-        """Make the last statement last, in a cell that has no transaction."""
-        handle = connections.get_thread_connection().handle
-        if not self.autocommits and hasattr(handle, "commit"):
-            handle.commit()
+    def end_implicit_transaction(self, connection: Any, *, keep: bool) -> None:
+        """Many drivers begin a transaction unasked, and know of its end only if they are told."""
+        if not self.autocommits and (
+            end := getattr(connection.handle, "commit" if keep else "rollback", None)
+        ):
+            with suppress(NotImplementedError):
+                end()
 
     def holds_transaction(self, connections: Any) -> bool:
         """Whether closing this thread's connection now would roll something back."""
-        return bool(connections.get_thread_connection().transaction_open)
+        return self.transactions is not Transactions.NONE and bool(connections.is_in_transaction())
 
     @contextmanager
     def building(self, adapter: Any, relations: list[Any]) -> Iterator[None]:
         """Spans a dbt command that rebuilds these relations."""
         yield
 
+    # DataFrames
+
     def upload(self, connections: Any, name: str, table: pa.Table) -> str:
         """Make `table` readable on this connection, and give the SQL that names it."""
-        raise UsageError(f"DataFrames cannot be sent to a warehouse of type {self.credentials.type}.")
+        for sql in uploads.as_inserts(name, self.sendable(table), self.literals):
+            connections.execute(sql)
+        return name
+
+    def sendable(self, table: pa.Table) -> pa.Table:
+        return uploads.in_plain_types(table, self.settings.max_upload_bytes)
 
     def drop_upload(self, connections: Any, name: str) -> None:
-        """Remove what `upload` made."""
+        """Remove what `upload` made, if it made anything and no rollback has removed it."""
+        connections.execute(f"drop table if exists {name}")
+
+
+def _has_unread_input(handle: Any) -> bool:
+    """A server that closes a connection says so first, or at least closes the socket."""
+    try:
+        return hasattr(handle, "fileno") and bool(select.select([handle], [], [], 0)[0])
+    except Exception:
+        return True

@@ -6,7 +6,7 @@ import copy
 import re
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -22,14 +22,14 @@ from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbtmagic import sqltext
 from dbtmagic.reporting import Voice
 from dbtmagic.results.agate_view import ArrowTable
-from dbtmagic.results.columns import distinct_names, typed_field
 from dbtmagic.results.result import NO_ROWS
 from dbtmagic.settings import Settings
 from dbtmagic.warehouses.base import Execute, Warehouse
+from dbtmagic.warehouses.duckdb_file import FileHold, is_file, waiting_for_lock
+from dbtmagic.warehouses.fetching import table_of
 from dbtmagic.warehouses.literals import Literals
 
 _BATCH_ROWS = 65_536
-_NOT_A_FILE = re.compile(r"^$|^:memory:|^\w{2,}:")
 # DuckDB's Arrow export garbles these types, so they leave as text. Quoted names are stepped over.
 _GARBLED = re.compile(
     r"""("(?:[^"]|"")*"|'(?:[^']|'')*')|\b(?:UHUGEINT|BIGNUM|BIT|VARIANT|TIME WITH TIME ZONE)\b"""
@@ -57,6 +57,7 @@ class DuckDBLiterals(Literals):
 
 class DuckDB(Warehouse):
     autocommits = True
+    is_known = True
     dialect = "duckdb"
     literals = DuckDBLiterals("duckdb")
 
@@ -73,6 +74,8 @@ class DuckDB(Warehouse):
             spill = Path(tempfile.gettempdir(), f"dbtmagic-{uuid.uuid4().hex}")
             located.config_options = {"temp_directory": str(spill), **(credentials.config_options or {})}
         super().__init__(located, root, settings, voice)
+        self._hold = FileHold(located)
+        self._is_invalidated = False
 
     @cached_property
     def _environment(self) -> Any:
@@ -83,9 +86,13 @@ class DuckDB(Warehouse):
         # dbt-duckdb keeps one database for the whole process.
         other, DuckDBConnectionManager._ENV = DuckDBConnectionManager._ENV, self._environment
         try:
-            yield
+            with self._hold.in_use(self._environment):
+                yield
         finally:
             DuckDBConnectionManager._ENV = other
+
+    def open(self, plain: Callable[[Any], Any], connection: Any) -> Any:
+        return waiting_for_lock(lambda: plain(connection))
 
     def prepare(self, connections: Any) -> None:
         cursor = _cursor(connections)
@@ -93,35 +100,43 @@ class DuckDB(Warehouse):
         cursor.execute("set python_enable_replacements = false")
         if "file_search_path" not in self.credentials.settings:
             cursor.execute(f"set file_search_path = {self.literals.text(str(self.root))}")
+        self._hold.watch(connections.get_thread_connection())
 
     def close(self) -> None:
+        self._is_invalidated = False
         if "_environment" in self.__dict__:
             self._environment.close()
 
+    def release(self) -> None:
+        self._hold.release()
+
+    def why_kept(self) -> str:
+        return self._hold.why_kept()
+
+    def is_lost(self, adapter: Any, *, is_suspect: bool) -> bool:
+        return self._is_invalidated
+
+    def cancel(self, connections: Any, connection: Any) -> None:
+        connections.cancel(connection)
+
     def execute(
-        self, connections: Any, plain: Execute, sql: str, auto_begin: bool, fetch: bool, limit: int | None
+        self, connections: Any, plain: Execute, sql: str, fetch: bool, limit: int | None
     ) -> tuple[Any, agate.Table]:
         connection = connections.get_thread_connection()
         cursor = connection.handle.cursor()
-        if auto_begin and not connection.transaction_open and not connections.disable_transactions:
-            connections.begin()
         with connections.exception_handler(sql):
-            spans = self.split(sql) if fetch else []
-            if not spans:
-                cursor.execute(sql)
+            self._hold.before(connection, sql)
+            head, last = sqltext.last_apart(sql, self.dialect) if fetch else (sql, "")
+            if head:
+                cursor.execute(head)
+            if not last:
                 return connections.get_response(cursor), ArrowTable(NO_ROWS)
-            last = spans[-1]
-            if len(spans) > 1:
-                cursor.execute(sql[: last.start])
-            # Padded, so that an error counts lines from the start of `sql`.
-            final = "\n" * sql.count("\n", 0, last.start) + last.sql
-            if sqltext.gives_only_a_count(final, self.dialect):
-                cursor.execute(final)
+            if sqltext.gives_only_a_count(last, self.dialect):
+                cursor.execute(last)
                 response = connections.get_response(cursor)
                 name = cursor.description[0][0]
                 return response, ArrowTable(pa.table({name: [row[0] for row in cursor.fetchall()]}))
-            table = self._fetch(cursor, final, limit)
-            return connections.get_response(None), ArrowTable(table)
+            return connections.get_response(None), ArrowTable(self._fetch(cursor, last, limit))
 
     def _fetch(self, cursor: Any, sql: str, limit: int | None) -> pa.Table:
         try:
@@ -132,19 +147,19 @@ class DuckDB(Warehouse):
             raise
         if relation is None:
             return NO_ROWS
-        names, types = distinct_names(relation.columns), [str(kind) for kind in relation.types]
+        names, types = relation.columns, [str(kind) for kind in relation.types]
         exported = [_GARBLED.sub(lambda match: match[1] or "VARCHAR", kind) for kind in types]
         if exported != types:
             casts = (f"cast(#{position} as {kind})" for position, kind in enumerate(exported, 1))
             relation = relation.project(", ".join(casts))
         with relation.to_arrow_reader(min(limit or _BATCH_ROWS, _BATCH_ROWS)) as reader:
-            table = self.collect(reader, reader.schema, limit)
-        columns = [_widen(column, kind) for column, kind in zip(table.columns, types, strict=True)]
-        fields = [
-            typed_field(name, column.type, kind, _NATIVE.get(kind))
-            for name, column, kind in zip(names, columns, types, strict=True)
-        ]
-        return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+            table = pa.Table.from_batches(self.budget(limit).take(reader), reader.schema)
+        columns = zip(table.columns, types, strict=True)
+        return table_of(names, ((_widen(column, kind), kind, _NATIVE.get(kind)) for column, kind in columns))
+
+    def error_message(self, error: BaseException) -> str:
+        self._is_invalidated = isinstance(error.__cause__, duckdb.FatalException)
+        return super().error_message(error)
 
     def gives_rows(self, sql: str, table: pa.Table) -> bool:
         is_status = not table.num_rows and table.column_names == ["Success"]
@@ -212,7 +227,7 @@ def _cursor(connections: Any) -> Any:
 
 
 def _locate(path: str, root: Path) -> str:
-    return path if _NOT_A_FILE.search(path) else str(root / Path(path).expanduser())
+    return str(root / Path(path).expanduser()) if is_file(path) else path
 
 
 def _widen(column: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:

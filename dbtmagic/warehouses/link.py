@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import itertools
 import re
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from dbt.adapters.contracts.connection import LazyHandle
 
 from dbtmagic import sqltext
-from dbtmagic.errors import UsageError
+from dbtmagic.errors import DatabaseError, DbtMagicError, UsageError
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.result import Result
 from dbtmagic.results.tables import to_arrow
-from dbtmagic.warehouses.gate import NOTEBOOK, Gate
+from dbtmagic.warehouses.gate import Gate
+from dbtmagic.warehouses.managers import NOTEBOOK
 from dbtmagic.warehouses.transaction import CellTransaction
 
 _CREATES_VIEW = re.compile(
@@ -25,6 +27,8 @@ _CREATES_VIEW = re.compile(
 )
 # Never reused, so that SQL kept from an earlier cell cannot read another frame's rows.
 _upload_numbers = itertools.count(1)
+# A firewall or an expiring login can end an idle connection without a word.
+_TRUSTED_IDLE_SECONDS = 60
 
 
 class Link:
@@ -34,7 +38,13 @@ class Link:
         self._connections = adapter.connections
         self._transaction: CellTransaction | None = None
         self._uploads: dict[int, tuple[object, str, str]] = {}
+        self._last_used = time.time()
         self.adopt(adapter)
+
+    @property
+    def is_open(self) -> bool:
+        connection = self._connections.get_if_exists()
+        return bool(connection and connection.state == "open")
 
     def adopt(self, adapter: Any) -> None:
         """Hand the connection to an adapter with newer settings."""
@@ -49,36 +59,54 @@ class Link:
         if self._transaction:
             yield
             return
-        self._name_connection()
+        self._connections.set_connection_name(NOTEBOOK)  # It opens when the first statement needs it.
         self.adapter.cache.clear()
-        transaction = CellTransaction(self.adapter, self.warehouse, autocommit=autocommit)
+        transaction = CellTransaction(self.adapter, self.warehouse, self._revive, autocommit=autocommit)
         self._transaction = self._connections.supervisor = transaction
         try:
             yield
             transaction.commit()
         except BaseException as error:
-            for note in transaction.roll_back():
+            for note in self._recover(transaction):
                 error.add_note(note)
             raise
         finally:
             self._transaction = self._connections.supervisor = None
-            uploads, self._uploads = self._uploads, {}
-            for _, name, _ in uploads.values():
-                self.warehouse.drop_upload(self._connections, name)
+            if transaction.is_used:
+                self._last_used = time.time()
+            if self._uploads:
+                self._drop_uploads(transaction)
 
-    def _name_connection(self) -> None:
-        """Make sure of a connection that opens when the first statement needs it."""
-        connection = self._connections.get_if_exists()
-        if connection and connection.state == "open":
+    def _revive(self) -> None:
+        """Before a cell's first statement, when nothing can yet be sent twice."""
+        if not self.is_open:
             return
+        self._connections.rollback_if_open()  # Left by an interrupt that came during a rollback.
+        is_stale = time.time() - self._last_used > _TRUSTED_IDLE_SECONDS
+        if self.warehouse.is_lost(self.adapter, is_suspect=is_stale):
+            self._discard()
+            self._connections.opened()
+            self.warehouse.voice.warn(
+                "The connection was lost, and has been reopened. Its temporary tables and settings are gone."
+            )
 
-        def open_and_prepare(unopened: Any) -> Any:
-            self.gate.refuse_if_dry()
-            opened = self._connections.open(unopened)
-            self.warehouse.prepare(self._connections)
-            return opened
+    def _recover(self, transaction: CellTransaction) -> list[str]:
+        is_lost = False
+        if self.is_open and transaction.is_used:
+            transaction.roll_back()
+            with suppress(Exception):  # The connection is lost, as the next line finds.
+                transaction.end_unless_enclosed(keep=False)
+            is_lost = transaction.has_failed and self.warehouse.is_lost(self.adapter, is_suspect=True)
+        notes = transaction.notes(self.gate.scrub, is_lost=is_lost)
+        if is_lost:
+            self._discard()
+            notes.append("The connection was lost, with its temporary tables. The next cell opens a new one.")
+        return notes
 
-        self._connections.set_connection_name(NOTEBOOK).handle = LazyHandle(open_and_prepare)
+    def _discard(self) -> None:
+        self._connections.discard()
+        self.warehouse.close()
+        self._connections.set_connection_name(NOTEBOOK)
 
     def run(self, statements: list[str], limit: int | None = None) -> tuple[Any, Result | None]:
         """Send the last statements of a cell. Gives the last response, and the last result that has rows."""
@@ -117,8 +145,39 @@ class Link:
             if not arrow.num_columns:
                 raise UsageError("This table has no columns, so SQL cannot read it.")
             name = f"dbtmagic_frame_{next(_upload_numbers)}"
-            self._uploads[id(table)] = table, name, self.warehouse.upload(self._connections, name, arrow)
+            self._uploads[id(table)] = table, name, name  # First, so that half an upload is dropped too.
+            self._uploads[id(table)] = table, name, self._upload(name, arrow)
         return self._uploads[id(table)][2]
+
+    def _upload(self, name: str, table: pa.Table) -> str:
+        transaction = self._transaction
+        assert transaction, "tables are sent inside `cell()`"
+        transaction.use()
+        if self.warehouse.commits_first("create"):
+            transaction.commit_so_far()
+        self._connections.opened()
+        try:
+            relation: str = self._connections.aside(
+                lambda: self.warehouse.upload(self._connections, name, table)
+            )
+        except DbtMagicError:
+            raise
+        except Exception as error:
+            transaction.has_failed = True
+            reason = self.warehouse.error_message(error)
+            raise DatabaseError(f"The DataFrame could not be sent to the warehouse: {reason}") from None
+        transaction.end_unless_enclosed(keep=True)
+        return relation
+
+    def _drop_uploads(self, transaction: CellTransaction) -> None:
+        uploads, self._uploads = self._uploads, {}
+        for _, name, _ in uploads.values() if self.is_open else ():
+            is_dropped = False
+            with suppress(Exception):  # It is temporary, and the cell's own outcome matters more.
+                self._connections.aside(partial(self.warehouse.drop_upload, self._connections, name))
+                is_dropped = True
+            with suppress(Exception):
+                transaction.end_unless_enclosed(keep=is_dropped)
 
     def _refuse_views_of_uploads(self, statements: list[str]) -> None:
         for (_, name, _), sql in itertools.product(self._uploads.values(), statements):
@@ -130,8 +189,13 @@ class Link:
 
     def describe(self) -> str:
         """The state of the connection, for the session's status."""
-        connection = self._connections.get_if_exists()
-        return "open" if connection and connection.state == "open" else "opens with the next statement"
+        if not self.is_open:
+            return "opens with the next statement"
+        return f"open; {reason}" if (reason := self.warehouse.why_kept()) else "open"
+
+    def release(self) -> None:
+        """Let other programs have the database, if that loses nothing. It needs no lock and no activation."""
+        self.warehouse.release()
 
     def disconnect(self) -> None:
-        self._connections.cleanup_all()
+        self._connections.discard()

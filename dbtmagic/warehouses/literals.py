@@ -16,6 +16,8 @@ import pandas as pd
 from dbtmagic.errors import UsageError
 from dbtmagic.results.tables import is_table
 
+NO_VALUES = "(select null where 1 = 0)"
+
 
 class Literals:
     """Standard SQL. A dialect overrides the parts that it writes otherwise."""
@@ -64,11 +66,28 @@ class Literals:
             return str(int(value))
         if isinstance(value, Decimal) and value.is_finite():
             return format(value, "f")
+        return self.double(float(value))
+
+    def double(self, value: float) -> str:
         if not math.isfinite(value):
             name = "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-            return f"cast('{name}' as double precision)"
+            return self.cast(f"'{name}'", "double")
         # Without an exponent it would be read as a decimal.
-        return text if "e" in (text := repr(float(value))) else f"{text}e0"
+        return text if "e" in (text := repr(value)) else f"{text}e0"
+
+    def cast(self, sql: str, type_name: str) -> str:
+        return f"cast({sql} as {self.type_name(type_name)})"
+
+    def type_name(self, name: str) -> str:
+        """This warehouse's name for one of DuckDB's types."""
+        from sqlglot import exp
+
+        return exp.DataType.build(name, dialect="duckdb").sql(self.dialect)
+
+    def identifier(self, name: str) -> str:
+        from sqlglot import exp
+
+        return exp.to_identifier(name, quoted=True).sql(self.dialect)
 
     def text(self, value: str) -> str:
         if "\0" in value:
@@ -86,8 +105,16 @@ class Literals:
         return f"timestamp{' with time zone' if value.tzinfo else ''} '{value.isoformat(' ')}'"
 
     def interval(self, value: dt.timedelta) -> str:
-        return f"interval '{Decimal(value // dt.timedelta(microseconds=1)).scaleb(-6):f} seconds'"
+        return f"interval '{seconds(value)} seconds'"
 
     def empty_list(self) -> str:
         # `(null)` would make `not in` drop every row.
-        return "(select null where 1 = 0)"
+        return NO_VALUES
+
+
+def microseconds(value: dt.timedelta) -> int:
+    return value // dt.timedelta(microseconds=1)
+
+
+def seconds(value: dt.timedelta) -> str:
+    return f"{Decimal(microseconds(value)).scaleb(-6):f}"

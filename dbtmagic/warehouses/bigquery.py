@@ -1,0 +1,168 @@
+"""BigQuery: each statement is a job of its own, so there is no transaction and no connection to lose."""
+
+from __future__ import annotations
+
+import datetime as dt
+import io
+import re
+import uuid
+from decimal import Decimal
+from typing import Any
+
+import agate
+import pyarrow as pa
+from google.cloud import bigquery
+from pyarrow import parquet
+
+from dbtmagic import sqltext
+from dbtmagic.results.agate_view import ArrowTable
+from dbtmagic.results.result import NO_ROWS
+from dbtmagic.warehouses import uploads
+from dbtmagic.warehouses.base import Execute, Transactions, Warehouse
+from dbtmagic.warehouses.fetching import table_of
+from dbtmagic.warehouses.literals import Literals, seconds
+
+_BLAMED_LINE = re.compile(r"\bat \[(\d+):\d+\]")
+_UPLOAD_LIFE = dt.timedelta(hours=12)  # Twice the longest that a query may run.
+_NUMERIC_SCALE, _NUMERIC_WHOLE_DIGITS = 9, 29
+_TYPE_NAMES = (
+    (pa.types.is_boolean, "BOOL"),
+    (pa.types.is_integer, "INT64"),
+    (pa.types.is_floating, "FLOAT64"),
+    (pa.types.is_string, "STRING"),
+    (pa.types.is_binary, "BYTES"),
+    (pa.types.is_date, "DATE"),
+    (pa.types.is_time, "TIME"),
+    (lambda kind: pa.types.is_timestamp(kind) and kind.tz, "TIMESTAMP"),
+    (pa.types.is_timestamp, "DATETIME"),
+    (lambda kind: pa.types.is_decimal(kind) and _fits_numeric(kind.precision, kind.scale), "NUMERIC"),
+    (pa.types.is_decimal, "BIGNUMERIC"),
+)
+
+
+class BigQueryLiterals(Literals):
+    def text(self, value: str) -> str:
+        return "'" + re.sub(r"['\\\0-\x1f]", lambda match: f"\\x{ord(match[0]):02x}", value) + "'"
+
+    def binary(self, value: bytes) -> str:
+        return f"from_hex('{value.hex()}')"
+
+    def number(self, value: int | float | Decimal) -> str:
+        text = super().number(value)
+        is_wide = isinstance(value, int) and not -(2**63) <= value < 2**63
+        if not (is_wide or (isinstance(value, Decimal) and value.is_finite())):
+            return text
+        # Bare digits with a point would be a float.
+        whole, _, fraction = text.lstrip("-").partition(".")
+        return f"{'' if _fits_numeric(len(whole + fraction), len(fraction)) else 'big'}numeric '{text}'"
+
+    def timestamp(self, value: dt.datetime) -> str:
+        return f"{'timestamp' if value.tzinfo else 'datetime'} '{value.isoformat(' ')}'"
+
+    def interval(self, value: dt.timedelta) -> str:
+        minutes, rest = divmod(abs(value), dt.timedelta(minutes=1))
+        sign = "-" if value < dt.timedelta() else ""
+        return f"interval '{sign}{minutes // 60}:{minutes % 60}:{seconds(rest)}' hour to second"
+
+    def empty_list(self) -> str:
+        return "unnest([])"
+
+
+class BigQuery(Warehouse):
+    autocommits = True
+    transactions = Transactions.NONE
+    dialect = "bigquery"
+    literals = BigQueryLiterals("bigquery")
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._uploaded: dict[str, bigquery.TableReference] = {}
+
+    def is_lost(self, adapter: Any, *, is_suspect: bool) -> bool:
+        return False
+
+    def cancel(self, connections: Any, connection: Any) -> None:
+        key = next(key for key, other in list(connections.thread_connections.items()) if other is connection)
+        for job_id in connections.jobs_by_thread[key][-1:]:
+            connection.handle.cancel_job(job_id, location=self.credentials.location, retry=None)
+
+    def execute(
+        self, connections: Any, plain: Execute, sql: str, fetch: bool, limit: int | None
+    ) -> tuple[Any, agate.Table]:
+        connections.jobs_by_thread[connections.get_thread_identifier()].clear()  # dbt keeps every id.
+        return super().execute(connections, plain, sql, fetch, limit)
+
+    def take_over_reading(self, connections: Any) -> None:
+        def read(rows: Any) -> agate.Table:
+            with connections.exception_handler("fetch"):
+                return ArrowTable(self._read_pages(rows))
+
+        connections.get_table_from_response = read
+
+    def _read_pages(self, rows: Any) -> pa.Table:
+        """dbt has passed the limit on rows to BigQuery. The storage API would need a permission more."""
+        if not rows.schema:
+            return NO_ROWS
+        if rows.total_rows == 0:
+            table = rows.to_arrow(create_bqstorage_client=False)
+        else:
+            table = pa.Table.from_batches(self.budget(None).take(rows.to_arrow_iterable()))
+        columns = (
+            (column, field.field_type, None)
+            for column, field in zip(table.columns, rows.schema, strict=False)
+        )
+        return table_of(table.column_names, columns)
+
+    def gives_rows(self, sql: str, table: pa.Table) -> bool:
+        # A script answers as its last statement does.
+        return super().gives_rows(sqltext.split(sql, "hive")[-1].sql if ";" in sql else sql, table)
+
+    def blamed_line(self, message: str) -> int | None:
+        return int(blamed[1]) if (blamed := _BLAMED_LINE.search(message)) else None
+
+    def details(self, response: Any) -> dict[str, str]:
+        size = getattr(response, "bytes_processed", None)
+        return {} if size is None else {"bytes processed": f"{size:,}"}
+
+    def upload(self, connections: Any, name: str, table: pa.Table) -> str:
+        """A temporary table would end with its job, so this is a real one that expires."""
+        table, client = self.sendable(table), connections.get_thread_connection().handle
+        schema = [_schema_field(field.name, field.type) for field in table.schema]
+        dataset = bigquery.DatasetReference(self.credentials.database, self.credentials.schema)
+        reference = self._uploaded[name] = dataset.table(f"{name}_{uuid.uuid4().hex}")
+        target = bigquery.Table(reference, schema)
+        target.expires = dt.datetime.now(dt.UTC) + _UPLOAD_LIFE
+        options = bigquery.ParquetOptions()
+        options.enable_list_inference = True
+        config = bigquery.LoadJobConfig(source_format="PARQUET", schema=schema, parquet_options=options)
+        parquet.write_table(table, file := io.BytesIO())
+        with connections.exception_handler(name):
+            client.create_dataset(dataset, exists_ok=True)
+            client.create_table(target)
+            if table.num_rows:
+                job_id = connections.generate_job_id()
+                client.load_table_from_file(
+                    file, reference, rewind=True, job_id=job_id, job_config=config
+                ).result()
+        return f"`{reference.project}`.`{reference.dataset_id}`.`{reference.table_id}`"
+
+    def drop_upload(self, connections: Any, name: str) -> None:
+        if reference := self._uploaded.pop(name, None):
+            connections.get_thread_connection().handle.delete_table(reference, not_found_ok=True)
+
+
+def _fits_numeric(precision: int, scale: int) -> bool:
+    return scale <= _NUMERIC_SCALE and precision - scale <= _NUMERIC_WHOLE_DIGITS
+
+
+def _schema_field(name: str, kind: pa.DataType, mode: str = "NULLABLE") -> bigquery.SchemaField:
+    if pa.types.is_list(kind) and mode != "REPEATED":
+        return _schema_field(name, kind.value_type, "REPEATED")
+    if pa.types.is_struct(kind):
+        return bigquery.SchemaField(
+            name, "RECORD", mode, fields=[_schema_field(f.name, f.type) for f in kind]
+        )
+    for fits, type_name in _TYPE_NAMES:
+        if fits(kind):
+            return bigquery.SchemaField(name, type_name, mode)
+    raise uploads.unsendable(name, kind)

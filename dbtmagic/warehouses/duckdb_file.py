@@ -1,0 +1,167 @@
+"""Only one process can have a DuckDB file open, so the session lets go of it between cells."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import duckdb
+
+from dbtmagic.errors import DatabaseError
+from dbtmagic.reporting import listing
+
+T = TypeVar("T")
+_IDLE_SECONDS = 1.0
+_LOCK_WAIT_SECONDS = 3.0
+_NOT_A_FILE = re.compile(r"^$|^:memory:|^\w{2,}:")
+_LOCKED = re.compile(
+    r'(?:Could not set lock on|Cannot open) file "(.*?)".*?(?:held|open) in\s+(.*?\(PID \d+\))', re.S
+)
+# No statement without one of these words can change the state below.
+_MAY_CHANGE_STATE = re.compile(r"\b(?:set|reset|pragma|use|load|prepare|attach|call|secret|temp\w*)\b")
+# Rows of kind, name and value: all that would not be there after opening the database again.
+_STATE = """
+    select 'table', table_name, '' from duckdb_tables()
+    where temporary or database_name in (select database_name from duckdb_databases() where path is null)
+    union all select 'view', view_name, '' from duckdb_views() where not internal
+    and database_name in (select database_name from duckdb_databases() where path is null)
+    union all select 'macro', function_name, '' from duckdb_functions() where not internal
+    and database_name in (select database_name from duckdb_databases() where path is null)
+    union all select 'sequence', sequence_name, '' from duckdb_sequences() where temporary
+    union all select 'type', type_name, '' from duckdb_types() where not internal and database_name = 'temp'
+    union all select 'attachment', database_name, '' from duckdb_databases()
+    union all select 'setting', name, value from duckdb_settings()
+    union all select 'variable', name, '' from duckdb_variables()
+    union all select 'prepared statement', name, '' from duckdb_prepared_statements()
+    union all select 'extension', extension_name, '' from duckdb_extensions() where loaded
+"""
+_IN_MEMORY = ("table", "view", "macro")
+_SECRETS = "select 'secret', name, '' from duckdb_secrets() where not persistent"
+
+
+def is_file(path: str) -> bool:
+    return not _NOT_A_FILE.search(path)
+
+
+def waiting_for_lock(open_database: Callable[[], T]) -> T:
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    while True:
+        try:
+            return open_database()
+        except duckdb.IOException as error:
+            if not (locked := _LOCKED.search(str(error))):
+                raise DatabaseError(str(error)) from None
+            if time.monotonic() > deadline:
+                raise DatabaseError(f"{locked[1]} is open in another process: {locked[2]}.") from None
+        except duckdb.Error as error:
+            raise DatabaseError(str(error)) from None
+        time.sleep(0.1)
+
+
+class FileHold:
+    """Closes the database when the session is idle, unless that would lose something."""
+
+    def __init__(self, credentials: Any) -> None:
+        paths = [credentials.path, *(other.path for other in credentials.attach or ())]
+        self._has_files = any(map(is_file, paths))
+        self._has_memory = any(not path or path.startswith(":memory:") for path in paths)
+        self._lock = threading.RLock()
+        self._users = 0
+        self._last_used = 0.0
+        self._is_timed = False
+        self._environment: Any = None
+        self._connections: list[Any] = []
+        """The notebook's connections. A command closes its own."""
+        self._fresh_states: dict[int, set[Any]] = {}
+        self._reason: str | None = None
+
+    @contextmanager
+    def in_use(self, environment: Any) -> Iterator[None]:
+        with self._lock:
+            self._environment = environment
+            self._users += 1
+            try:
+                yield
+            finally:
+                self._users -= 1
+                self._last_used = time.monotonic()
+                if not self._is_timed and self._is_held and not self._reason:
+                    self._is_timed = True
+                    threading.Thread(
+                        target=self._release_when_idle, name="dbtmagic file", daemon=False
+                    ).start()
+
+    @property
+    def _is_held(self) -> bool:
+        return self._has_files and getattr(self._environment, "conn", None) is not None
+
+    def watch(self, connection: Any) -> None:
+        others = [other for other in self._connections if other.state == "open" and other is not connection]
+        self._connections = [*others, connection]
+        self._fresh_states.pop(id(connection), None)
+        self._reason = None
+
+    def before(self, connection: Any, sql: str) -> None:
+        """Reading the state takes 50 ms, so it is put off until a statement might change it."""
+        self._reason = None
+        if not self._has_files or id(connection) in self._fresh_states:
+            return
+        if any(connection is own for own in self._connections) and _MAY_CHANGE_STATE.search(sql.lower()):
+            self._fresh_states[id(connection)] = _state(connection.handle.cursor())
+
+    def why_kept(self) -> str:
+        with self._lock:
+            if self._reason is None and self._is_held:
+                kept = listing(sorted(self._would_lose()), 5)
+                self._reason = kept and f"the file is kept for {kept} (let go with %dbt disconnect)"
+            return self._reason or ""
+
+    def _would_lose(self) -> set[str]:
+        added = set()
+        if self._has_memory:
+            added |= {row for row in _state(self._environment.conn) if row[0] in _IN_MEMORY}
+        for connection in self._connections:
+            if connection.state == "open" and (fresh := self._fresh_states.get(id(connection))):
+                added |= _state(connection.handle.cursor()) - fresh
+        return {f"{kind} {name}" for kind, name, _ in added}
+
+    def release(self) -> None:
+        if not self._is_held or not self._lock.acquire(blocking=False):
+            return
+        try:
+            with suppress(duckdb.Error):  # The next cell meets whatever is wrong, and reports it.
+                if not self._users and not self.why_kept():
+                    self._close()
+        finally:
+            self._lock.release()
+
+    def _close(self) -> None:
+        # Not through dbt's manager, which would log to whatever holds dbt's globals.
+        for connection in self._connections:
+            if connection.state == "open":
+                connection.handle.close()
+                connection.state = "closed"
+        self._connections, self._fresh_states = [], {}
+        self._environment.close()
+
+    def _release_when_idle(self) -> None:
+        # It is no daemon, so that Python cannot exit in the middle of a checkpoint.
+        main = threading.main_thread()
+        while main.is_alive():
+            main.join(max(self._last_used + _IDLE_SECONDS - time.monotonic(), 0))
+            with self._lock:
+                if time.monotonic() - self._last_used >= _IDLE_SECONDS:
+                    self._is_timed = False
+                    self.release()
+                    return
+
+
+def _state(cursor: Any) -> set[Any]:
+    state = set(cursor.execute(_STATE).fetchall())
+    with suppress(duckdb.PermissionException):  # Without access to files, there is no listing of secrets.
+        state.update(cursor.execute(_SECRETS).fetchall())
+    return state

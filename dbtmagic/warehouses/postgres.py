@@ -1,0 +1,313 @@
+"""PostgreSQL: rows travel by COPY in both directions, and never become Python objects."""
+
+from __future__ import annotations
+
+import io
+import re
+import zoneinfo
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import agate
+import pyarrow as pa
+from dbt.adapters.contracts.connection import AdapterResponse
+from dbt_common.exceptions import DbtDatabaseError, DbtRuntimeError
+from psycopg2 import extensions
+from pyarrow import csv
+
+from dbtmagic import sqltext
+from dbtmagic.reporting import listing
+from dbtmagic.results.agate_view import ArrowTable
+from dbtmagic.results.result import NO_ROWS
+from dbtmagic.warehouses import postgres_text
+from dbtmagic.warehouses.base import Execute, Transactions, Warehouse
+from dbtmagic.warehouses.fetching import Budget, table_of
+from dbtmagic.warehouses.literals import NO_VALUES, Literals
+
+_CHUNK_BYTES = 1 << 22
+_CURSOR = "dbtmagic_rows"
+_COPYABLE = ("select", "values", "table")
+_LINE = re.compile(r"^LINE (\d+):", re.M)
+_OUTSIDE_TRANSACTIONS = re.compile(
+    r"""vacuum|cluster|reindex|discard\s+all|alter\s+(?:system|database|subscription)
+    |(?:create|drop)\s+(?:database|tablespace|subscription|(?:unique\s+)?index\s+concurrently)
+    |alter\s+type\b.*\badd\s+value|alter\s+table\b.*\bconcurrently|do\b.*\b(?:commit|rollback)\b""",
+    re.I | re.S | re.X,
+)
+_TYPES = """
+    select t.oid, format_type(t.oid, null), t.typname, e.typname from pg_catalog.pg_type t
+    left join pg_catalog.pg_type e on e.typarray = t.oid where t.oid in %s
+"""
+_DEPENDENT_VIEWS = """
+    with recursive reached(oid) as (
+        select c.oid from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
+        join unnest(%s::text[], %s::text[]) as r(schema, name) on n.nspname = r.schema and c.relname = r.name
+        union select w.ev_class from reached
+        join pg_catalog.pg_depend d on d.refobjid = reached.oid and d.classid = 'pg_rewrite'::regclass
+        join pg_catalog.pg_rewrite w on w.oid = d.objid
+    )
+    select format('%%I.%%I', n.nspname, c.relname) from reached join pg_catalog.pg_class c using (oid)
+    join pg_catalog.pg_namespace n on n.oid = c.relnamespace where c.relkind in ('v', 'm')
+"""
+_MISSING = "select name from unnest(%s::text[]) as name where to_regclass(name) is null order by 1"
+
+
+class PostgresLiterals(Literals):
+    def text(self, value: str) -> str:
+        # The E form means the same whatever `standard_conforming_strings` says.
+        return "E" + super().text(value.replace("\\", "\\\\")) if "\\" in value else super().text(value)
+
+    def binary(self, value: bytes) -> str:
+        return f"decode('{value.hex()}', 'hex')"
+
+    def double(self, value: float) -> str:
+        return f"'{value!r}'::float8"
+
+
+class Postgres(Warehouse):
+    autocommits = True
+    transactions = Transactions.TYPED
+    is_known = True
+    dialect = "postgres"
+    literals = PostgresLiterals("postgres")
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._types: dict[int, postgres_text.Type] = {}
+
+    def prepare(self, connections: Any) -> None:
+        handle = _handle(connections)
+        handle.commit()  # dbt has sent `set role` in a transaction.
+        handle.autocommit = True
+
+    def execute(
+        self, connections: Any, plain: Execute, sql: str, fetch: bool, limit: int | None
+    ) -> tuple[Any, agate.Table]:
+        sql = _with_typed_empty_lists(sql)
+        head, last = sqltext.last_apart(sql, self.dialect) if fetch else (sql, "")
+        cursor = _handle(connections).cursor()
+        if not last:
+            _send(connections, cursor.execute, sql)
+            return connections.get_response(cursor), ArrowTable(NO_ROWS)
+        if head:
+            _send(connections, cursor.execute, head)
+        budget = self.budget(limit)
+        if self._is_copyable(last):
+            # This plans the query and describes its columns, but runs nothing.
+            _send(
+                connections,
+                cursor.execute,
+                last,
+                f"declare {_CURSOR} cursor for",
+                f"; fetch 0 from {_CURSOR}",
+            )
+            if description := cursor.description:
+                table = self._copy(connections, cursor, last, description, budget)
+                return AdapterResponse(f"SELECT {table.num_rows}", "SELECT", table.num_rows), ArrowTable(
+                    table
+                )
+            cursor.execute(_closing(cursor.connection) or "select")
+        extensions.register_type(postgres_text.as_sent(), cursor)
+        _send(connections, cursor.execute, last)
+        response, description = connections.get_response(cursor), cursor.description
+        if not description:
+            return response, ArrowTable(NO_ROWS)
+        rows = cursor.fetchmany(limit) if limit else cursor.fetchall()
+        texts = [pa.chunked_array([[row[i] for row in rows]], pa.string()) for i in range(len(description))]
+        budget.spend(len(rows), sum(column.nbytes for column in texts))
+        return response, ArrowTable(self._typed(connections, description, texts))
+
+    def _is_copyable(self, sql: str) -> bool:
+        is_query = sqltext.verb(sql, self.dialect) in _COPYABLE and sqltext.only_reads(sql, self.dialect)
+        # What could not be read as tokens may hold more statements.
+        return is_query and (";" not in sql or bool(sqltext.words(sql, self.dialect)))
+
+    def _copy(self, connections: Any, cursor: Any, sql: str, description: Any, budget: Budget) -> pa.Table:
+        before, after = f"{_closing(cursor.connection)} copy (", ") to stdout (format csv, encoding 'utf8')"
+        if budget.limit is not None:
+            before, after = f"{before}select * from (", f") as limited limit {budget.limit}{after}"
+        sink = _Sink(len(description), budget, cursor.connection.cancel)
+        try:
+            with io.BufferedWriter(sink, _CHUNK_BYTES) as file:
+                _send(connections, lambda whole: cursor.copy_expert(whole, file), sql, before, after)
+        except DbtDatabaseError:
+            if sink.refusal is None:
+                raise
+        if sink.refusal:
+            raise sink.refusal from None
+        return self._typed(connections, description, sink.columns())
+
+    def _typed(self, connections: Any, description: Any, texts: list[pa.ChunkedArray]) -> pa.Table:
+        handle = _handle(connections)
+        if unknown := tuple({column.type_code for column in description} - self._types.keys()):
+            _, cursor = connections.add_query(_TYPES, bindings=(unknown,))
+            self._types |= {oid: postgres_text.Type(*names) for oid, *names in cursor}
+        zone = _zone(handle.info.parameter_status("TimeZone"))
+        columns = (
+            postgres_text.parse(column, self._types[described.type_code], described, zone)
+            for column, described in zip(texts, description, strict=True)
+        )
+        return table_of((described.name for described in description), columns)
+
+    def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
+        # With a `QUERY:`, the line is one of a function's.
+        blamed = _LINE.search(message := self.error_message(error))
+        return int(blamed[1]) if blamed and "\nQUERY:" not in message else None
+
+    def fits_transaction(self, connections: Any, statements: list[str]) -> bool:
+        return not any(_OUTSIDE_TRANSACTIONS.match(sql, sqltext.lead(sql)) for sql in statements)
+
+    def survives_rollback(self, sql: str) -> bool:
+        return sqltext.verb(sql, self.dialect) in ("prepare", "deallocate", "load")
+
+    def holds_transaction(self, connections: Any) -> bool:
+        # dbt's own flag is no guide: once it has sent `commit`, its `begin` begins nothing.
+        connection = connections.get_thread_connection()
+        return connection.state == "open" and _is_in_transaction(connection.handle)
+
+    @contextmanager
+    def building(self, adapter: Any, relations: list[Any]) -> Iterator[None]:
+        """dbt drops the old table with `cascade`, which takes the views that read it."""
+        names = [relation.schema for relation in relations], [relation.identifier for relation in relations]
+        views = _first_column(adapter, _DEPENDENT_VIEWS, names) if relations else []
+        try:
+            yield
+        finally:
+            with suppress(DbtRuntimeError):  # The build's own outcome says what is wrong.
+                if views and (gone := _first_column(adapter, _MISSING, (views,))):
+                    self.voice.warn(
+                        f"PostgreSQL dropped the views that read a rebuilt relation: {listing(gone, 50)}. "
+                        "Run their cells again, or build with a `+` after the model's name."
+                    )
+
+    def upload(self, connections: Any, name: str, table: pa.Table) -> str:
+        table = self.sendable(table)
+        columns = (
+            f"{self.literals.identifier(field.name)} {postgres_text.type_name(field, self.literals)}"
+            for field in table.schema
+        )
+        cursor, file = _handle(connections).cursor(), io.BytesIO()
+        # With a header, since a lone column of NULLs would otherwise be no text at all.
+        csv.write_csv(postgres_text.writable(table), file)
+        file.seek(0)
+        with connections.exception_handler(name):
+            cursor.execute(f"create temporary table {name} ({', '.join(columns)})")
+            cursor.copy_expert(
+                f"copy {name} from stdin (format csv, header, encoding 'utf8')", file, _CHUNK_BYTES
+            )
+            cursor.execute(f"analyze {name}")
+        return name
+
+    def drop_upload(self, connections: Any, name: str) -> None:
+        _handle(connections).cursor().execute(f"drop table if exists pg_temp.{name}")
+
+
+class _Sink(io.RawIOBase):
+    """Takes the CSV of a COPY in large pieces, and keeps it as columns of text."""
+
+    def __init__(self, width: int, budget: Budget, cancel: Callable[[], None]) -> None:
+        self.refusal: Exception | None = None
+        self._names = [str(position) for position in range(width)]
+        self._budget, self._cancel = budget, cancel
+        self._tables = [pa.schema((name, pa.string()) for name in self._names).empty_table()]
+        self._start_piece()
+
+    def _start_piece(self) -> None:
+        # Arrow would take a value's byte order mark for the file's, so a line to skip comes first.
+        self._piece, self._quotes = bytearray(b"-\n"), 0
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        # To raise here would make the driver read all the rest first.
+        if self.refusal is None:
+            try:
+                self._take(data)
+            except Exception as error:
+                self.refusal = error
+                self._cancel()
+        return len(data)
+
+    def _take(self, data: Any) -> None:
+        start = len(self._piece)
+        self._piece += data
+        self._quotes += self._piece.count(b'"', start)
+        if self._quotes % 2 or not self._piece.endswith(b"\n"):
+            return
+        table = csv.read_csv(
+            pa.BufferReader(self._piece),
+            csv.ReadOptions(
+                column_names=self._names, skip_rows=1, block_size=len(self._piece), use_threads=False
+            ),
+            csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+            csv.ConvertOptions(
+                column_types=self._tables[0].schema,
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+        self._budget.spend(table.num_rows, table.nbytes)
+        self._tables.append(table)
+        self._start_piece()
+
+    def columns(self) -> list[pa.ChunkedArray]:
+        return list(pa.concat_tables(self._tables[1:] or self._tables).columns)
+
+
+def _handle(connections: Any) -> Any:
+    return connections.get_thread_connection().handle
+
+
+def _is_in_transaction(handle: Any) -> bool:
+    return bool(handle.info.transaction_status != extensions.TRANSACTION_STATUS_IDLE)
+
+
+def _closing(handle: Any) -> str:
+    """A cursor ends with its transaction, and until then its tables cannot be dropped."""
+    return f"close {_CURSOR};" if _is_in_transaction(handle) else ""
+
+
+def _send(
+    connections: Any, execute: Callable[[str], None], sql: str, before: str = "", after: str = ""
+) -> None:
+    """Send `sql` within other text. An error counts its lines from the start of `sql`."""
+    head, _, tail = connections._add_query_comment(f"{before}\n\0\n{after}").partition("\0")
+    try:
+        with connections.exception_handler(sql):
+            execute(head + sql + tail)
+    except DbtDatabaseError as error:
+        if "\nQUERY:" not in error.msg:
+            added = head.count("\n")
+            error.msg = _LINE.sub(lambda line: f"LINE {int(line[1]) - added}:".ljust(len(line[0])), error.msg)
+        raise
+
+
+def _with_typed_empty_lists(sql: str) -> str:
+    """PostgreSQL types an empty subquery as text, and has no `in ()`. An array takes the type that it meets."""
+    if NO_VALUES not in sql:
+        return sql
+    found = sqltext.words(sql, "postgres")
+    for (before, negation), (word, start), (_, end) in reversed(
+        list(zip(found, found[1:], found[2:], strict=False))
+    ):
+        if word == "in" and sql.startswith(NO_VALUES, end):
+            start, test = (negation, "<> all") if before == "not" else (start, "= any")
+            lines = "\n" * sql.count("\n", start, end)
+            sql = f"{sql[:start]}{lines}{test}('{{}}'){sql[end + len(NO_VALUES) :]}"
+    return sql
+
+
+def _zone(name: str | None) -> str:
+    try:
+        return zoneinfo.ZoneInfo(name or "UTC").key
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        return "UTC"
+
+
+def _first_column(adapter: Any, sql: str, bindings: tuple[Any, ...]) -> list[str]:
+    with adapter.connection_named("master"):
+        _, cursor = adapter.connections.aside(lambda: adapter.connections.add_query(sql, bindings=bindings))
+        return [row[0] for row in cursor]

@@ -1,0 +1,138 @@
+"""Snowflake: results arrive as Arrow. A transaction holds DML only, since DDL commits."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from collections.abc import Callable
+from typing import Any
+
+import agate
+import pyarrow as pa
+from snowflake.connector.errors import NotSupportedError
+
+from dbtmagic import sqltext
+from dbtmagic.warehouses.base import Execute, Transactions, Warehouse
+from dbtmagic.warehouses.fetching import table_of
+from dbtmagic.warehouses.literals import Literals, microseconds
+
+_IN_TRANSACTIONS = sqltext.DML | {"truncate", "copy"}
+_OF_THE_SESSION = frozenset({"set", "unset", "use"})
+_BESIDE_TRANSACTIONS = _OF_THE_SESSION | sqltext.QUERIES | sqltext.BEGINS | sqltext.ENDS | {"list", "ls"}
+_PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_$]*")
+_TYPE_NAMES = {
+    "timestamp": "timestamp_ntz",
+    "timestamptz": "timestamp_tz",
+    "text": "varchar",
+    "blob": "binary",
+}
+
+
+class SnowflakeLiterals(Literals):
+    def double(self, value: float) -> str:
+        return f"cast('{value!r}' as double)"
+
+    def timestamp(self, value: dt.datetime) -> str:
+        return f"cast('{value.isoformat(' ')}' as timestamp_{'tz' if value.tzinfo else 'ntz'})"
+
+    def interval(self, value: dt.timedelta) -> str:
+        return f"interval '{microseconds(value)} microseconds'"
+
+    def type_name(self, name: str) -> str:
+        return _TYPE_NAMES.get(name) or super().type_name(name)
+
+    def identifier(self, name: str) -> str:
+        # Snowflake reads a name without quotes in upper case.
+        return super().identifier(name.upper() if _PLAIN_NAME.fullmatch(name) else name)
+
+
+class Snowflake(Warehouse):
+    autocommits = True
+    transactions = Transactions.TYPED
+    is_known = True
+    dialect = "snowflake"
+    literals = SnowflakeLiterals("snowflake")
+
+    def open(self, plain: Callable[[Any], Any], connection: Any) -> Any:
+        # Otherwise the connector makes floats of decimals. Its public setter has a name of its own.
+        plain(connection).handle.arrow_number_to_decimal_setter = True
+        return connection
+
+    def cancel(self, connections: Any, connection: Any) -> None:
+        handle = connection.handle
+        handle.cursor().execute(f"select system$cancel_all_queries({int(handle.session_id)})")
+
+    def execute(
+        self, connections: Any, plain: Execute, sql: str, fetch: bool, limit: int | None
+    ) -> tuple[Any, agate.Table]:
+        if not connections.supervisor or len(self.split(sql)) != 1:
+            return super().execute(connections, plain, sql, fetch, limit)
+        # dbt would cut a block at its semicolons, and drop or warn of a cell's own `begin` and `commit`.
+        _, cursor = connections.add_standard_query(sql, auto_begin=False)
+        return connections.get_response(cursor), connections.get_result_from_cursor(
+            cursor, limit if fetch else 1
+        )
+
+    def read(self, connections: Any, cursor: Any, limit: int | None) -> pa.Table:
+        try:
+            tables = self.budget(limit).take(cursor.fetch_arrow_batches())
+        except NotSupportedError:  # The answers to `show`, DDL and DML come as JSON.
+            tables = []
+        if not tables:
+            return super().read(connections, cursor, limit)
+        columns = []
+        for position, described in enumerate(cursor.description):
+            name = connections.data_type_code_to_name(described.type_code)
+            if name == "FIXED":
+                name = f"NUMBER({described.precision},{described.scale})"
+            columns.append(
+                (_in_one_type([table.column(position) for table in tables], described), name, None)
+            )
+        return table_of((described.name for described in cursor.description), columns)
+
+    def gives_rows(self, sql: str, table: pa.Table) -> bool:
+        is_status = table.column_names == ["status"] and not sqltext.only_reads(sql, self.dialect)
+        return not is_status and super().gives_rows(sql, table)
+
+    def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
+        # The connector drops the blank lines before a statement.
+        line = super().error_line(connections, sql, error)
+        return line and line + sql.count("\n", 0, len(sql) - len(sql.lstrip()))
+
+    def details(self, response: Any) -> dict[str, str]:
+        return {"query id": query_id} if (query_id := getattr(response, "query_id", None)) else {}
+
+    def needs_transaction(self, verb: str) -> bool:
+        return verb in _IN_TRANSACTIONS
+
+    def commits_first(self, verb: str) -> bool:
+        # A procedure or a block may hold DDL, which it cannot run inside a transaction begun outside it.
+        return verb not in _IN_TRANSACTIONS and verb not in _BESIDE_TRANSACTIONS
+
+    def survives_rollback(self, sql: str) -> bool:
+        return sqltext.verb(sql, self.dialect) in _OF_THE_SESSION
+
+
+def _in_one_type(parts: list[pa.ChunkedArray], described: Any) -> pa.ChunkedArray:
+    """Each batch comes in the narrowest type that holds its own values."""
+    kinds = [part.type for part in parts]
+    kind = kinds[0]
+    if any(map(pa.types.is_decimal, kinds)):
+        candidates = [pa.decimal128(38, described.scale or 0)]
+    elif pa.types.is_integer(kind):
+        candidates = [pa.int64()]
+    elif pa.types.is_timestamp(kind):
+        candidates = [pa.timestamp("us", kind.tz), pa.timestamp("ns", kind.tz)]
+    elif pa.types.is_time(kind):
+        candidates = [pa.time64("us"), pa.time64("ns")]
+    else:
+        candidates = [kind]
+    for candidate in candidates:
+        try:
+            return pa.chunked_array(
+                [chunk for part in parts for chunk in part.cast(candidate).chunks], candidate
+            )
+        except pa.ArrowInvalid:
+            continue
+    # Nanoseconds beside a year that they cannot reach.
+    return pa.chunked_array([chunk for part in parts for chunk in part.cast(pa.string()).chunks], pa.string())

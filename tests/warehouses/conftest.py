@@ -1,0 +1,86 @@
+import os
+import signal
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from dbtmagic import warehouses
+from tests.harness import DUCKDB_FILE
+from tests.servers import BIGQUERY_EMULATOR
+
+KINDS = ["duckdb", "postgres", "default", "spark", "snowflake", *["bigquery"] * bool(BIGQUERY_EMULATOR)]
+_MARKS = {"duckdb": [pytest.mark.core], "spark": [pytest.mark.xdist_group("spark")]}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "on(*kinds): the warehouses that a test runs on")
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `wh` runs on every warehouse, or on those that its `on` mark names."""
+    if "kind" in metafunc.fixturenames:
+        wanted = mark.args if (mark := metafunc.definition.get_closest_marker("on")) else KINDS
+        kinds = [pytest.param(kind, marks=_MARKS.get(kind, ())) for kind in KINDS if kind in wanted]
+        metafunc.parametrize("kind", kinds or [pytest.param(None, marks=pytest.mark.skip("on request"))])
+
+
+@pytest.fixture
+def target(kind, request, monkeypatch):
+    """`default` is PostgreSQL without its module."""
+    if kind == "default":
+        monkeypatch.delitem(warehouses._SPECIALISED, "postgres")
+        return request.getfixturevalue("postgres_target")
+    return DUCKDB_FILE if kind == "duckdb" else request.getfixturevalue(f"{kind}_target")
+
+
+@pytest.fixture
+def wh(project, target):
+    """A notebook on an empty project, in which `{{ s }}` is the target's schema."""
+    notebook = project(targets={"dev": target})
+    notebook.query(
+        "{% set s = target.schema %}"
+        "{% do adapter.create_schema(api.Relation.create(database=target.get('database'), schema=s)) %}"
+    )
+    return notebook
+
+
+@pytest.fixture
+def interrupting():
+    """Sends this process SIGINT once `is_running()`, and checks that the block raises the interrupt."""
+
+    @contextmanager
+    def interrupt_when(is_running):
+        is_over = threading.Event()
+
+        def press():
+            while not is_over.wait(0.05):
+                if is_running() and not is_over.wait(0.3):
+                    os.kill(os.getpid(), signal.SIGINT)
+                    return
+
+        # A test runner started in the background inherits an ignored SIGINT.
+        outer = signal.signal(signal.SIGINT, signal.default_int_handler)
+        presser = threading.Thread(target=press)
+        presser.start()
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                yield
+        finally:
+            is_over.set()
+            presser.join()
+            signal.signal(signal.SIGINT, outer)
+
+    return interrupt_when
+
+
+@pytest.fixture
+def eventually():
+    def wait_for(condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline, "The condition never came true."
+            time.sleep(0.05)
+
+    return wait_for
