@@ -10,7 +10,8 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sqlglot.tokens import Token, Tokenizer
+    from sqlglot.tokenizer_core import Token
+    from sqlglot.tokens import Tokenizer
 
 _BLANK = r"(?:\s+|--[^\n]*|/\*.*?\*/)*+"
 _LEAD = re.compile(_BLANK, re.S)
@@ -65,7 +66,7 @@ def tokens(sql: str, dialect: str | None) -> list[Token]:
 
 
 def words(sql: str, dialect: str | None) -> list[tuple[str, int]]:
-    """Each token in lower case, with its offset. One in quotes is only its first quote, so it is no keyword."""
+    """Each token in lower case, with its offset. One in quotes is a lone quote, so it is no keyword."""
     import sqlglot
 
     try:

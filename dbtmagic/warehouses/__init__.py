@@ -1,4 +1,4 @@
-"""How statements reach a warehouse: a plain default, and a small module for each adapter that gains by one."""
+"""How statements reach a warehouse: a plain default, and a module for each adapter that gains by one."""
 
 from __future__ import annotations
 

@@ -86,7 +86,7 @@ class Warehouse:
         """Let go of the database, after all connections were closed."""
 
     def release(self) -> None:
-        """Let other programs have the database, if that loses nothing. Any thread may call this at any time."""
+        """Let other programs have the database, if that loses nothing. Safe on any thread, at any time."""
 
     def why_kept(self) -> str:
         """Why `release` does not let go, if it does not."""

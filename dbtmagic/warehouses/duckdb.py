@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import re
 import tempfile
 import uuid
@@ -193,7 +194,7 @@ class DuckDB(Warehouse):
             end = next((i for i, word in enumerate(words) if word in ("as", "(", "select", "set")), None)
             head = words[:end]
             if not sqltext.creates_temporary(sql):
-                qualifiers = (word for word, after in zip(head, head[1:], strict=False) if after == ".")
+                qualifiers = (word for word, after in itertools.pairwise(head) if after == ".")
                 written.add(next((word for word in qualifiers if word in databases), current))
         return written
 
@@ -213,7 +214,7 @@ class DuckDB(Warehouse):
 
 @contextmanager
 def apart_from_sessions() -> Iterator[None]:
-    """For dbt code that makes its own adapter. It would close a session's database, and leave its own open."""
+    """For dbt code that makes its own adapter. It would close a session's database and keep its own."""
     other, DuckDBConnectionManager._ENV = DuckDBConnectionManager._ENV, None
     try:
         yield

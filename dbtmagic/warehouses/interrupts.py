@@ -24,7 +24,7 @@ _REPEAT_SECONDS = 0.2
 
 
 class Deferral:
-    """Holds back an interrupt until its block ends. Nested in another, or off the main thread, it is inert."""
+    """Holds back an interrupt until its block ends. Within another, or off the main thread, it is inert."""
 
     def __init__(self, cancel: Callable[[], None], sever: Callable[[], None]) -> None:
         """`sever` unblocks a driver whose warehouse does not answer the cancellation."""
@@ -85,7 +85,7 @@ class Cancelled(Exception):
 
 
 def cancel_until(is_over: Callable[[], bool], cancel: Callable[[], None]) -> bool:
-    """Cancel again and again, since a warehouse ignores one that overtakes its statement. False if in vain."""
+    """Cancel repeatedly, since a warehouse ignores one that overtakes its statement. False if in vain."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not is_over():
         if time.monotonic() > deadline:

@@ -53,7 +53,7 @@ class Literals:
             return self.interval(value)
         if isinstance(value, Iterable) and not isinstance(value, Mapping) and not is_table(value):
             if isinstance(value, pd.Series | pd.Index):
-                value = value.astype(object).where(value.notna(), None)  # type: ignore[call-overload]
+                value = value.astype(object).where(value.notna(), None)  # type: ignore[arg-type]
             items = [self.write(item) for item in value]
             return f"({', '.join(items)})" if items else self.empty_list()
         raise UsageError(

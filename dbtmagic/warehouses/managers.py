@@ -55,7 +55,11 @@ class Gated(Manager):  # type: ignore[misc]
     _stopped_by: int | None = None
 
     def get_thread_identifier(self) -> Hashable:
-        return _thread.spare or super().get_thread_identifier()  # type: ignore[no-any-return]
+        return _thread.spare or super().get_thread_identifier()
+
+    def get_thread_connection(self) -> Any:
+        self.gate.refuse_if_dry()  # Some adapters call their warehouse's API without sending SQL.
+        return super().get_thread_connection()
 
     def open(self, connection: Any) -> Any:
         self.gate.refuse_if_dry()
@@ -235,7 +239,7 @@ class Shared(Gated):
             return self.get_response(cursor)
 
 
-def mix_in(connections: Any, mixin: type[Gated]) -> None:
+def mix_in(connections: Any, mixin: type) -> None:
     connections.__class__ = _subclass(mixin, connections.__class__)
 
 

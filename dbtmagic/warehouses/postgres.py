@@ -286,7 +286,7 @@ def _send(
 
 
 def _with_typed_empty_lists(sql: str) -> str:
-    """PostgreSQL types an empty subquery as text, and has no `in ()`. An array takes the type that it meets."""
+    """PostgreSQL types an empty subquery as text, and has no `in ()`. An array takes on any type."""
     if NO_VALUES not in sql:
         return sql
     found = sqltext.words(sql, "postgres")

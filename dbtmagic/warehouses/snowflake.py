@@ -79,7 +79,7 @@ class Snowflake(Warehouse):
         except NotSupportedError:  # The answers to `show`, DDL and DML come as JSON.
             tables = []
         if not tables:
-            return super().read(connections, cursor, limit)
+            return _with_whole_numbers(super().read(connections, cursor, limit), cursor.description)
         columns = []
         for position, described in enumerate(cursor.description):
             name = connections.data_type_code_to_name(described.type_code)
@@ -111,6 +111,15 @@ class Snowflake(Warehouse):
 
     def survives_rollback(self, sql: str) -> bool:
         return sqltext.verb(sql, self.dialect) in _OF_THE_SESSION
+
+
+def _with_whole_numbers(table: pa.Table, description: Any) -> pa.Table:
+    """Without values, only the scale tells an integer from a decimal."""
+    for position, (field, described) in enumerate(zip(table.schema, description or (), strict=True)):
+        if pa.types.is_decimal(field.type) and table.column(position).null_count == table.num_rows:
+            kind = pa.decimal128(38, described.scale or 0)
+            table = table.set_column(position, field.with_type(kind), pa.nulls(table.num_rows, kind))
+    return table
 
 
 def _in_one_type(parts: list[pa.ChunkedArray], described: Any) -> pa.ChunkedArray:

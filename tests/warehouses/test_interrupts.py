@@ -18,14 +18,17 @@ def endless(kind):
 
 
 @pytest.fixture
-def is_running(wh, kind, request):
+def sent(wh):
+    with wh.session.workspace.project.link.gate.recording() as statements:
+        yield statements
+
+
+@pytest.fixture
+def is_running(sent, kind, request):
     """Whether the warehouse itself is at work on the endless query, where it can be asked."""
     if kind == "spark":
         return request.getfixturevalue("spark_server").session.sparkContext.statusTracker().getActiveJobsIds
     if kind == "duckdb":
-        recording = wh.session.workspace.project.link.gate.recording()
-        sent = recording.__enter__()
-        request.addfinalizer(lambda: recording.__exit__(None, None, None))
         return lambda: any("10000000000000" in each.sql and not each.seconds for each in sent)
     server = request.getfixturevalue("postgres_server")
     return lambda: server.sql("select 1 from pg_stat_activity where wait_event = 'PgSleep'")
