@@ -61,6 +61,7 @@ class Configuration:
                 "Install them with: %dbt deps",
             ) from None
         except DbtBaseException as error:
+            scrubber.learn_profiles(flags.PROFILES_DIR)
             raise _unreadable(root, error) from None
         own_target = Path(config.project_target_path)
         config.target_path = str(artifacts)

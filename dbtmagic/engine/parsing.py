@@ -44,8 +44,11 @@ class Problem:
 
 
 class Parser:
-    def __init__(self, configuration: Configuration, is_scratch: bool, *, persist: bool) -> None:
+    def __init__(
+        self, configuration: Configuration, is_scratch: bool, scrub: Callable[[str], str], *, persist: bool
+    ) -> None:
         self._persist = persist
+        self._scrub = scrub
         self.manifest: Any = None
         self.problems: list[Problem] = []
         self.reader: Reader | None = None
@@ -93,7 +96,8 @@ class Parser:
             if not self._snapshots.has_one or not (
                 loader.skip_parsing or (loader.partially_parsing and not is_first)
             ):
-                self._snapshots.keep(manifest, on_disk=self._persist and not overlay)
+                has_secret = any(self._scrub(value) != value for value in manifest.env_vars.values())
+                self._snapshots.keep(manifest, on_disk=self._persist and not overlay and not has_secret)
         self.manifest, self.problems = manifest, list(problems.values())
 
     def _attempt(self, reader: Reader, saved: Any, anew: bool) -> tuple[Loader, Any]:

@@ -152,7 +152,8 @@ class Project:
             if self.is_open:
                 self.parser.reconfigure(configuration)
             else:
-                self.parser = Parser(configuration, self.location.root is None, persist=not self._sibling)
+                is_scratch = self.location.root is None
+                self.parser = Parser(configuration, is_scratch, self.scrubber, persist=not self._sibling)
             self._connect(runtime.adapter)
         self.configuration, self.runtime = configuration, runtime
         self._watched = {path: stamp_of(path) for path in configuration.other_inputs()} | watched

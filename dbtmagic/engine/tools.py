@@ -44,6 +44,7 @@ def install_packages(project: Project, given: Sequence[str]) -> None:
 
 def debug(project: Project, given: Sequence[str]) -> None:
     with _talkative(project, "debug", given) as flags, apart_from_sessions():
+        project.scrubber.learn_profiles(flags.PROFILES_DIR)
         task = DebugTask(flags)
         if not task.interpret_results(task.run()):
             raise ProjectError("dbt debug found problems. They are listed above.")
