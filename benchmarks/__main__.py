@@ -71,9 +71,12 @@ def beside_jupysql(root: Path) -> Iterator[Row]:
     with Kernel(root, LOAD) as ours, Kernel(root, *JUPYSQL) as theirs:
         works = (lambda: ours.magic("dbt", "", FIRST_CELL), lambda: theirs.magic("sql", "", plain))
         yield Row("A 100-row cell with a `ref`", "JupySQL", *medians(400, *works, warm_up=20), 0.8)
+        new_jinja = FIRST_CELL.replace("#N", "{{ #N }}")
+        works = (lambda: ours.magic("dbt", "", new_jinja), works[1])
+        yield Row("The same, its Jinja changed too", "JupySQL", *medians(400, *works), 0.8)
         works = (lambda: ours.run(f"%%dbt\n{FIRST_CELL}"), lambda: theirs.run(f"%%sql\n{plain}"))
         yield Row(
-            "The same through a kernel, with output", "JupySQL", *medians(300, *works, warm_up=20), 0.67
+            "The first through a kernel, with output", "JupySQL", *medians(300, *works, warm_up=20), 0.67
         )
 
         idle = [kernel.value(RESIDENT) for kernel in (ours, theirs)]
@@ -145,9 +148,7 @@ def on_a_large_project(root: Path) -> Iterator[Row]:
         yield Row("Large: rerun a changed model cell", "warm `dbtRunner`", *medians(9, *works), 0.5)
         (cell,) = medians(100, lambda: ours.magic("dbt", "", FIRST_CELL))
     (loading,) = medians(5, lambda: _load_time(root), warm_up=0)
-    print(
-        f"\n`%load_ext` returns in {shown(loading)}. A cell on the unchanged large project takes {shown(cell)}."
-    )
+    print(f"\n`%load_ext` returns in {shown(loading)}. A cell on the unchanged project takes {shown(cell)}.")
 
 
 def _load_time(root: Path) -> float:

@@ -39,6 +39,8 @@ class Voice:
     def __init__(self, reporter: Reporter, scrub: Callable[[str], str]) -> None:
         self.reporter = reporter
         self.activity = ""
+        self.step = ""
+        """Shown in place of the activity. Work in the background sets it, for a cell that is waiting."""
         self._scrub = scrub
         self._lock = threading.Lock()
         self._started: float | None = None
@@ -101,7 +103,7 @@ class Voice:
                     return
                 if self._started and (seconds := time.monotonic() - self._started) >= _QUIET_SECONDS:
                     self._shown = True
-                    self.reporter.progress(f"{self._scrub(self.activity)}… {seconds:.0f} s")
+                    self.reporter.progress(f"{self._scrub(self.step or self.activity)}… {seconds:.0f} s")
 
 
 def count(number: int, noun: str) -> str:

@@ -12,12 +12,13 @@ from typing import Any, Self
 
 import agate
 import pandas as pd
+from jinja2.defaults import DEFAULT_NAMESPACE
 
 from dbtmagic import location, scratch
 from dbtmagic.building import IN_PLACE
 from dbtmagic.command_line import split_command, split_line
 from dbtmagic.consent import refuse_on_production
-from dbtmagic.definitions import editing, properties, saving
+from dbtmagic.definitions import editing, portability, properties, saving
 from dbtmagic.definitions.blocks import split_cell
 from dbtmagic.definitions.definition import KINDS, Definition
 from dbtmagic.definitions.store import point_into_cell
@@ -35,6 +36,7 @@ from dbtmagic.results.registry import Registry
 from dbtmagic.results.result import Result
 from dbtmagic.secrets import Scrubber
 from dbtmagic.settings import Settings
+from dbtmagic.templating.scope import PYTHON
 from dbtmagic.workspace import Workspace
 
 PathLike = str | os.PathLike[str]
@@ -62,6 +64,8 @@ class Session(Exploring):
         self.voice = Voice(reporter or Reporter(), self.scrub)
         self.cell_id: str | None = None
         """Set by a front end, so that running a cell again replaces what it defined."""
+        self.python: Mapping[str, Any] = {}
+        """Set by a front end: its Python variables, so that a definition that reads one is caught."""
         start = path if isinstance(path, Location) else location.choose(path, scratch) or location.discover()
         self.workspace = self._workspace_at(start.with_flags(**flags))
         if not lazy:
@@ -108,7 +112,9 @@ class Session(Exploring):
         """Run a query cell with all its options, and give all that it did."""
         with self.workspace.working("Running") as project:
             try:
-                outcome = self.workspace.cells.run(project, self._with_blocks_defined(project, query))
+                defined, rest = self._define_blocks(project, query)
+                outcome = self.workspace.cells.run(project, rest)
+                outcome.defined = list(map(str, defined))
             except BaseException as error:
                 if query.name:
                     project.store_failure(query.name, error)
@@ -119,7 +125,7 @@ class Session(Exploring):
 
     def compile_cell(self, query: Query) -> str:
         with self.workspace.working("Compiling") as project:
-            return self.workspace.cells.compile(project, self._with_blocks_defined(project, query)).sql
+            return self.workspace.cells.compile(project, self._define_blocks(project, query)[1]).sql
 
     def dry_compile(self, query: Query) -> str:
         """Compile, and change nothing. Raises `NeedsWarehouseError` where a statement would be sent."""
@@ -128,10 +134,10 @@ class Session(Exploring):
             drafts = "\n".join(definition.text for definition in definitions if definition.kind == "macro")
             return self.scrub(self.workspace.cells.preview(project, replace(query, text=rest), drafts).sql)
 
-    def _with_blocks_defined(self, project: Project, query: Query) -> Query:
+    def _define_blocks(self, project: Project, query: Query) -> tuple[list[Definition], Query]:
         definitions, rest = split_cell(query.text)
-        self.workspace.definitions.define(project, definitions, self.cell_id)
-        return replace(query, text=rest) if rest != query.text else query
+        self._define(project, definitions)
+        return definitions, replace(query, text=rest) if rest != query.text else query
 
     @contextmanager
     def _context(self) -> Iterator[Mapping[str, Any]]:
@@ -169,7 +175,7 @@ class Session(Exploring):
         """Define a model and fetch its rows, writing nothing."""
         definition = _model(name, code, language)
         with self.workspace.working(f"Previewing {definition.name}") as project:
-            self.workspace.definitions.define(project, [definition], self.cell_id)
+            self._define(project, [definition])
             try:
                 return self.workspace.builder.preview(
                     project, definition, limit, *["--full-refresh"] * full_refresh
@@ -196,14 +202,29 @@ class Session(Exploring):
                 scratch.set_packages(project, content)
                 return
             properties.refuse_unknown_sections(content)
-            self.workspace.definitions.define(project, [definition], self.cell_id)
+            self._define(project, [definition])
+
+    def _define(self, project: Project, definitions: list[Definition]) -> None:
+        self.workspace.definitions.define(project, definitions, self.cell_id)
+        for definition in definitions:
+            for name in portability.names_read(definition) & self._cell_only_names():
+                self.voice.warn(
+                    f"The {definition} reads {name!r}, which only query cells can see, so it is empty there. "
+                    "Pass it as an argument or a var."
+                )
+
+    def _cell_only_names(self) -> set[str]:
+        return {PYTHON, *self.workspace.cells.sets, *self.python} - {
+            *self.workspace.project.cell_context().values,
+            *DEFAULT_NAMESPACE,
+        }
 
     def _define_and_build(self, definition: Definition, *flags: str) -> CommandOutcome:
         workspace = self.workspace
         with workspace.working(f"Building {definition.name}") as project:
             if definition.kind != "test":
                 refuse_on_production(project, workspace.builder.allowed_targets, f"the {definition}")
-            workspace.definitions.define(project, [definition], self.cell_id)
+            self._define(project, [definition])
             return workspace.builder.build(project, definition, *flags)
 
     def edit(self, name: str) -> str:
@@ -216,7 +237,6 @@ class Session(Exploring):
         *names: str,
         to: PathLike | None = None,
         force: bool = False,
-        python: Mapping[str, Any] | None = None,
     ) -> saving.Saved:
         """Write definitions into the project, or from scratch make a whole project in the folder `to`."""
         store = self.workspace.definitions
@@ -231,7 +251,7 @@ class Session(Exploring):
                 raise UsageError(
                     "--to makes a project out of scratch. Leave it out." if to else scratch_needs
                 )
-            variables = [*self.workspace.cells.sets, *(python or ())]
+            variables = self._cell_only_names()
             if to:
                 return saving.save_as_project(
                     project, store, chosen, variables, force, Path(to).expanduser().resolve()

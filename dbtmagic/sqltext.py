@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from sqlglot.tokenizer_core import Token
     from sqlglot.tokens import Tokenizer
 
-_BLANK = r"(?:\s+|--[^\n]*|/\*.*?\*/)*+"
-_LEAD = re.compile(_BLANK, re.S)
-_FIRST_WORD = re.compile(rf"{_BLANK}(?:\({_BLANK})*+(\w*)", re.S)
+BLANK = r"(?:\s+|--[^\n]*|/\*.*?\*/)*+"
+_LEAD = re.compile(BLANK, re.S)
+_FIRST_WORD = re.compile(rf"{BLANK}(?:\({BLANK})*+(\w*)", re.S)
 DML = frozenset({"insert", "update", "delete", "merge"})
 _MENTIONS_DML = re.compile(rf"\b(?:{'|'.join(DML)})\b", re.I)
 _MENTIONS_WRITE = re.compile(rf"\b(?:into|{'|'.join(DML)})\b", re.I)
 _MENTIONS_RETURNING = re.compile(r"\breturning\b", re.I)
+_QUOTED_LINE = re.compile(r"^LINE (\d+):", re.M)
 _CREATES_TEMPORARY = re.compile(
     r"create\s+(?:or\s+replace\s+)?(?:(?:local|global)\s+)?temp(?:orary)?\b", re.I
 )
@@ -192,6 +193,17 @@ def gives_only_a_count(sql: str, dialect: str | None) -> bool:
     if not _MENTIONS_RETURNING.search(sql):
         return True
     return "returning" not in _outermost(sql, dialect)
+
+
+def quoted_line(message: str) -> int | None:
+    """The number of the line that an error of DuckDB's or PostgreSQL's quotes."""
+    numbers = _QUOTED_LINE.findall(message)
+    return int(numbers[-1]) if numbers else None
+
+
+def with_lines_moved(message: str, by: int) -> str:
+    """Renumber the line that an error quotes. It keeps its width, for the caret below it."""
+    return _QUOTED_LINE.sub(lambda line: f"LINE {int(line[1]) + by}:".ljust(len(line[0])), message)
 
 
 def _outermost(sql: str, dialect: str | None) -> list[str]:

@@ -11,7 +11,7 @@ if grep -q '"resolved"' package-lock.json; then
   echo "package-lock.json names a registry. Run 'npm install' with the .npmrc of labextension/." >&2
   exit 1
 fi
-npm ci --ignore-scripts --loglevel=error
+npm ci --prefer-offline --ignore-scripts --loglevel=error
 npm run lint
 npm run build
 if ! diff -rq "$here/bundle" bundle; then

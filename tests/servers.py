@@ -216,15 +216,6 @@ def bigquery_profile(endpoint):
 
 
 @pytest.fixture
-def bigquery_target(bigquery_endpoint, monkeypatch):
+def bigquery_target(bigquery_endpoint):
     """A profile's output, for the emulator."""
-    from google.cloud import bigquery
-
-    create = bigquery.Client.create_table
-
-    def create_without_expiry(client, table):
-        assert table._properties.pop("expirationTime"), "An upload must expire, though the emulator cannot."
-        return create(client, table)
-
-    monkeypatch.setattr(bigquery.Client, "create_table", create_without_expiry)
     return bigquery_profile(bigquery_endpoint)

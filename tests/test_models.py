@@ -46,6 +46,8 @@ def test_ephemeral_models_work_in_any_statement_of_a_cell(nb):
         "{% set kept = ref('e') %}create table t as select * from {{ kept }}; insert into t from {{ kept }}"
     )
     assert nb.value("with recursive r as (select 1) select count(*) from t, {{ kept }}") == 2
+    assert nb.value(nb.compiled("from {{ ref('e') }}")) == 1
+    assert nb("%%dbt model m --preview\nfrom {{ ref('e') }}").n.tolist() == [1]
     assert len(nb.query("describe select * from {{ ref('e') }}")) == 1
     assert nb.value("select n in ({{ range(20000) | join(', ') }}) from {{ ref('e') }}")
 
@@ -240,6 +242,10 @@ def test_errors_in_a_model_point_into_its_cell(nb):
     for body in bodies:
         nb.fails(f"%%dbt model m\n\n{body}")
         assert [(place.label, place.line) for place in nb.error.places] == [("cell", 4)], body
+
+
+def test_reading_a_result_while_parsing_points_to_execute(nb):
+    assert "{% if execute %}" in nb.fails("%%dbt model m\nselect {{ run_query('select 1').rows[0][0] }}")
 
 
 def test_models_that_refer_to_each_other_are_refused(nb):

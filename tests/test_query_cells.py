@@ -66,6 +66,16 @@ def test_a_cell_with_no_sql_sends_nothing(nb, body):
     assert nb.session.workspace.project.link.gate.last is None
 
 
+def test_editing_only_the_text_around_the_same_jinja(nb):
+    cell = "{% for n in [1, 2] %}A{% set b %}B{% endset %}{{ b }}{% endfor %}{% raw %}{{C}}{% endraw %}"
+    assert nb.compiled(cell) == "ABAB{{C}}"
+    assert nb.compiled(cell.replace("A", "x").replace("B", "y\n").replace("C", "z")) == "xy\nxy\n{{z}}"
+    assert nb.compiled(cell.replace("A", "p").replace("B", "q")) == "pqpq{{C}}"
+    assert nb.compiled("{{ schema }}") == "main"
+    nb("schema = 1")
+    assert "py.schema" in nb.fails("%%dbt compile\n{{ schema }}")
+
+
 def test_output_binds_a_variable_and_quiet_shows_nothing(nb):
     assert nb.query("select 1 n", "-o found -q") is None
     assert not nb.text.strip()

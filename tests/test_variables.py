@@ -53,6 +53,7 @@ def test_macros_and_models_see_neither_kind(nb):
         "{% set b = 2 %}{% macro m() %}{{ a is defined }} {{ b is defined }}{% endmacro %}{{ m() }}"
     ) == ("False False")
     nb("%%dbt model seen\nselect {{ a is defined or b is defined }} as any_seen")
+    assert "reads 'a', which only query cells can see" in nb.printed
     assert not nb.value("from {{ ref('seen') }}")
 
 
@@ -66,6 +67,7 @@ def test_printing_what_is_undefined_is_an_error_with_near_names(nb):
         "{{ amont | upper }}": "amount",
         "{{ amont | join(',') }}": "amount",
         "{{ amont | literal }}": "amount",
+        "{{ amont | list | length }}": "amount",
         "{{ row.totl }}": "total",
         "{{ row['totl'] }}": "total",
         "{{ d.kye }}": "key",
@@ -74,9 +76,7 @@ def test_printing_what_is_undefined_is_an_error_with_near_names(nb):
     }
     for jinja, name in near.items():
         assert f"Did you mean '{name}'" in nb.fails(f"%%dbt\n{jinja}"), jinja
-    quiet = (
-        "{{ nope | default(1) }} {{ nope is defined }}{% if nope or d.kye %}x{% endif %}{{ 'y' if false }}"
-    )
+    quiet = "{{ nope | default(1) }} {{ nope is defined }}{% if nope or d.kye %}x{% endif %}{{ 'y' if nope | length }}"
     assert nb.compiled(quiet) == "1 False"
 
 

@@ -1,5 +1,6 @@
 """The tables and columns that SQL can name at the cursor, through aliases, subqueries and CTEs."""
 
+import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -112,6 +113,9 @@ class Reader:
         return tokens + sqltext.tokens(")" * depth + ("" if has_query else " select 1"), self._dialect)
 
     def _parse(self, tokens: list[Token], sql: str) -> exp.Expr | None:
+        logger = logging.getLogger("sqlglot")
+        # It logs each statement that it has no grammar for.
+        was_disabled, logger.disabled = logger.disabled, True
         try:
             tree = (
                 Dialect.get_or_raise(self._dialect)
@@ -121,6 +125,8 @@ class Reader:
             self._scopes = {id(scope.expression): scope for scope in traverse_scope(tree)} if tree else {}
         except Exception:  # Told to ignore errors, the parser can fail in any way on what it then builds.
             return None
+        finally:
+            logger.disabled = was_disabled
         return tree
 
     def _tables(self, scope: Scope) -> Tables:

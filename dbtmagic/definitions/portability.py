@@ -38,11 +38,15 @@ def objections(definition: Definition, results: Collection[str], variables: Coll
     yield from _session_keys(tree, loads)
     if any(node.name == "literal" for node in tree.find_all(nodes.Filter)):
         yield "uses the `literal` filter, which only query cells have"
-    names = list(tree.find_all(nodes.Name))
-    bound = {name.name for name in names if name.ctx != "load"}
-    for name in sorted({name.name for name in names} - bound):
-        if name in variables:
-            yield f"reads {name!r}, which only query cells can see; dbt would leave it empty"
+    for name in sorted(names_read(definition).intersection(variables)):
+        yield f"reads {name!r}, which only query cells can see; dbt would leave it empty"
+
+
+def names_read(definition: Definition) -> set[str]:
+    """The names that a definition takes from its context."""
+    tree = _parse(definition)
+    names = list(tree.find_all(nodes.Name)) if tree else []
+    return {name.name for name in names} - {name.name for name in names if name.ctx != "load"}
 
 
 def _parse(definition: Definition) -> nodes.Template | None:

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
-from jinja2.defaults import DEFAULT_NAMESPACE
 
 from dbtmagic.definitions.definition import Definition
 from dbtmagic.definitions.layout import Layout
@@ -144,8 +143,7 @@ def _refuse_what_dbt_would(
     project: Project, store: Definitions, chosen: list[Definition], variables: Collection[str]
 ) -> None:
     homes = store.layout.homes
-    unportable = {"py", *variables} - project.cell_context().values.keys() - DEFAULT_NAMESPACE.keys()
-    reasons = [f"{d} {reason}" for d in chosen for reason in objections(d, project.registry, unportable)]
+    reasons = [f"{d} {reason}" for d in chosen for reason in objections(d, project.registry, variables)]
     for problem in project.problems:
         reasons.append(str(problem.as_error()).partition("\n")[0])
     left = [d for d in store if d not in chosen and not homes[d.key].shadows]

@@ -11,7 +11,8 @@ from dbtmagic.reporting import count, listing
 from dbtmagic.results.columns import python_values
 
 if TYPE_CHECKING:
-    from dbtmagic.explore.diff import Diff, Pair
+    from dbtmagic.explore.diff import Diff
+    from dbtmagic.explore.pairs import Pair
 
 _COLOURS = {"added": GREEN, "removed": RED, "changed": AMBER, "retyped": AMBER}
 _MOST_COLUMNS = 40

@@ -19,12 +19,14 @@ _HEIGHT, _ROW_GAP, _COLUMN_GAP, _LANE = 38, 10, 36, 2
 _LONGEST_TITLE, _LONGEST_DETAIL = 36, 44
 _SWEEPS = 4
 _STYLE = (
-    ".dbtmagic-graph>div{box-sizing:border-box;padding:2px 6px;border-radius:4px;font-size:12px;"
-    "line-height:16px;white-space:nowrap;overflow:hidden;text-overflow:ellipsis;text-align:left}"
+    ".dbtmagic-graph>div{box-sizing:border-box;padding:2px 6px;border-radius:4px}"
     ".dbtmagic-graph small{font-size:10px;opacity:.8}"
-    ".dbtmagic-graph path{fill:none;stroke:currentColor;opacity:.35}"
-    ".dbtmagic-graph:has(>div:hover) path{opacity:.1}"
+    ".dbtmagic-graph path{fill:none;stroke:currentColor;opacity:.4}"
+    ".dbtmagic-graph:has(>div:hover) path{opacity:.15}"
+    ".dbtmagic-without-lines{display:none}"
 )
+# Of fixed width, so that the size of a box is known here.
+_TEXT = "font-family:monospace;font-size:12px;line-height:16px;white-space:nowrap;text-align:left"
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ def columns_of(keys: list[str], links: list[tuple[str, str]]) -> dict[str, int]:
     return column
 
 
-def picture(boxes: dict[str, Box], links: list[tuple[str, str]]) -> str:
+def picture(boxes: dict[str, Box], links: list[tuple[str, str]], instead_of_lines: str) -> str:
+    """`instead_of_lines` is HTML that shows only where the page strips styles and SVG."""
     column = columns_of(list(boxes), links)
     # A line that passes a column takes a lane in it, so that it runs through no box. Siblings share lanes.
     routes = [
@@ -75,7 +78,7 @@ def picture(boxes: dict[str, Box], links: list[tuple[str, str]]) -> str:
             steps.append(f"c{half} 0 {half} {rise} {_COLUMN_GAP} {rise}")
             steps.append("m-4-3l4 3-4 3" if end in boxes else f"h{widths[column[end]]}")
         paths.append(f'<path class="e{number[route[0]]} e{number[route[-1]]}" d="{"".join(steps)}"/>')
-    width, height = lefts[-1] - _COLUMN_GAP, max(middle.values()) + _HEIGHT // 2 + 1
+    width, height = lefts[-1] - _COLUMN_GAP, max(middle.values()) + _HEIGHT // 2 + 4
     drawn = [
         _box(box, number[key], lefts[column[key]], middle[key] - _HEIGHT // 2, widths[column[key]])
         for key, box in sorted(boxes.items(), key=lambda item: (column[item[0]], middle[item[0]]))
@@ -84,9 +87,10 @@ def picture(boxes: dict[str, Box], links: list[tuple[str, str]]) -> str:
     return (
         f"<style>{_STYLE}{lit}{{opacity:1;stroke-width:2}}</style>"
         f'<div style="overflow:auto"><div class="dbtmagic-graph" '
-        f'style="position:relative;width:{width}px;height:{height}px">'
+        f'style="position:relative;width:{width}px;height:{height}px;{_TEXT}">'
         f'<svg width="{width}" height="{height}" style="max-width:none">{"".join(paths)}</svg>'
         f"{''.join(drawn)}</div></div>"
+        f'<div class="dbtmagic-without-lines">{instead_of_lines}</div>'
     )
 
 
@@ -119,8 +123,8 @@ def _arranged(layers: list[list[str]], routes: list[list[str]], heights: dict[st
 
 def _width(box: Box) -> int:
     return (
-        round(max(min(len(box.title), _LONGEST_TITLE) * 7.2, min(len(box.detail), _LONGEST_DETAIL) * 5.4))
-        + 20
+        round(max(min(len(box.title), _LONGEST_TITLE) * 7.3, min(len(box.detail), _LONGEST_DETAIL) * 6.1))
+        + 16
     )
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from dbtmagic.display.graph import Box, columns_of, picture
-from dbtmagic.display.view import View, caption, code, folded
+from dbtmagic.display.view import View, caption, code
 from dbtmagic.display.viewed import cut, fitted
 from dbtmagic.reporting import count, listing
 
@@ -23,13 +23,13 @@ def lineage_view(lineage: Lineage) -> View:
 def _draw(lineage: Lineage, room: float) -> View:
     boxes, links = lineage.boxes(room)
     members = lineage.members.values()
-    held = sum(box.holds for box in boxes.values())
+    held = sum(box.holds for box in boxes.values() if not box.is_faint)
     defined = sum(node.session for node in members)
-    faint = sum(box.is_faint for box in boxes.values())
+    faint = sum(box.holds or 1 for box in boxes.values() if box.is_faint)
     notes = [f"{node.name}: {cut(node.note, 300)}" for node in members if node.note]
     listed = _listing(boxes, links)
     return View.joined(
-        View(listed, picture(boxes, links)),
+        View(listed, picture(boxes, links, code(listed, len(listed)).html)),
         caption(
             cut(lineage.title, 200),
             count(len(members), "column" if lineage.of_column else "node"),
@@ -38,7 +38,6 @@ def _draw(lineage: Lineage, room: float) -> View:
             f"{held:,} folded, with only their main lines; all are in .nodes and .edges" * bool(held),
         ),
         *map(caption, notes[:_MOST_NOTES]),
-        folded("As a list", code(listed, len(listed))),
     )
 
 

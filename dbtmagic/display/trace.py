@@ -31,7 +31,8 @@ _GIST = 70
 _STYLE = (
     ".dbtmagic-trace summary{cursor:pointer}"
     ".dbtmagic-trace code{background:none!important;padding:0!important}"
-    ".dbtmagic-trace pre>span{display:inline-block;width:100%}"
+    ".dbtmagic-trace pre>span{display:inline-block;box-sizing:border-box;width:100%;padding-left:4ch;"
+    "text-indent:-4ch;word-break:normal;overflow-wrap:anywhere}"
     ".dbtmagic-trace pre i{opacity:.5;font-style:normal;user-select:none}"
 )
 _INSIDE = "margin-left:.3em;padding-left:1em;border-left:1px solid #999"
@@ -133,7 +134,7 @@ class _Painter:
         ]
         left, right = (
             self._pane("Jinja", source, most),
-            self._pane("Compiled SQL, by its line", compiled, most),
+            self._pane("Compiled SQL, with the line that wrote it", compiled, most),
         )
         ties = ",".join(f".dbtmagic-trace:has(.l{n}:hover) .l{n}" for n, _ in source[:most])
         cell = '<div style="display:inline-block;vertical-align:top;width:49%;margin-right:1%">'

@@ -1,11 +1,23 @@
 """All use of dbt-core. The rest of dbtmagic passes plain values in and gets plain values back."""
 
+from importlib import metadata
 from importlib.util import find_spec
 
 from dbtmagic.errors import ProjectError
 
-if find_spec("dbt") is None or find_spec("dbt.parser") is None:
-    raise ProjectError(
-        "dbtmagic needs dbt-core 1.x, and this environment has another dbt or none.",
-        "dbt 2 cannot share an environment with it: install dbtmagic in an environment of its own.",
-    )
+
+def _refuse_other_dbt() -> None:
+    version = next((found.version for found in metadata.distributions(name="dbt-core")), None)
+    if version and not version.startswith("1."):
+        raise ProjectError(
+            f"dbtmagic needs dbt-core 1.x, and this environment has dbt-core {version}.",
+            "dbt 2 cannot share an environment with it: install dbtmagic in an environment of its own.",
+        )
+    if find_spec("dbt") is None or find_spec("dbt.parser") is None:
+        raise ProjectError(
+            "dbtmagic needs dbt-core 1.x, which is missing here or was overwritten by dbt 2.",
+            "Install dbtmagic in an environment of its own.",
+        )
+
+
+_refuse_other_dbt()

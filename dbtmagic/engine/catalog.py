@@ -157,6 +157,4 @@ def warehouse_columns(project: Project, table: RelationInfo | list[str]) -> list
         relation = adapter.Relation.create(database, schema, name)
     project.cell_context()  # Gives the adapter its macros.
     with project.link.cell(autocommit=True):
-        return [
-            ColumnInfo(column.name, column.dtype) for column in adapter.get_columns_in_relation(relation)
-        ]
+        return [ColumnInfo(column.name, column.dtype) for column in adapter.get_columns_in_relation(relation)]

@@ -99,11 +99,13 @@ class CellContext:
 
     @cached_property
     def _ephemeral_name(self) -> re.Pattern[str]:
-        return re.compile(re.escape(self._compiler.add_ephemeral_prefix("")) + r"\w+")
+        return re.compile(rf"({re.escape(self._compiler.add_ephemeral_prefix(''))}\w+)( as \()?")
 
     def ephemeral_ctes(self, sql: str, *, is_whole_cell: bool) -> tuple[int, str]:
         """The CTEs that one statement needs for its ephemeral models, and the offset where they go."""
-        named = [self._ephemerals.get(name) for name in self._ephemeral_name.findall(sql)]
+        mentions = self._ephemeral_name.findall(sql)
+        defined = {name for name, definition in mentions if definition}  # As in SQL compiled earlier.
+        named = [self._ephemerals.get(name) for name, _ in mentions if name not in defined]
         referred = [cte.id for cte in self._node.extra_ctes if is_whole_cell or cte.id in named]
         needed = dict.fromkeys([*referred, *filter(None, named)])
         if not needed:

@@ -45,7 +45,8 @@ def explain(error: BaseException, project: Project, node: Any = None) -> DbtMagi
     frames = _frames(chain)
     own = next((link for link in chain if isinstance(link, DbtMagicError)), None)
     explained = own or _translate(chain, project)
-    if own is not error or not own.places:
+    is_login = any(isinstance(link, FailedToConnectError) for link in chain)  # No line is to blame.
+    if (own is not error or not own.places) and not is_login:
         found = _without_plumbing(list(places.along(project, frames)), project)
         if isinstance(own, UsageError):  # The fault is in what the user gave, not in the way there.
             found = [place for place in found if not place.label.startswith(("dbt/", "dbt_"))]
@@ -80,6 +81,11 @@ def explain_file(error: Exception, entry: Entry, project: Project) -> DbtMagicEr
         explained.places = [places.in_file(project, entry.package, entry.path, fragment, line)]
     elif not explained.places and entry.path not in project.overlay:
         explained.places = [Place(entry.path, file=Path(entry.root, entry.path))]
+    if explained.message.startswith("'None' has no"):
+        explained.hints.append(
+            "While dbt parses a file, `execute` is false and queries give none. "
+            "Put what reads a result inside {% if execute %}."
+        )
     explained.scrub(project.scrubber)
     return explained
 

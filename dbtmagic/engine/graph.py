@@ -48,10 +48,19 @@ def parents(project: Project, node: Any) -> list[Any]:
     return list(filter(None, (manifest.nodes.get(k) or manifest.sources.get(k) for k in parent_ids(node))))
 
 
+def snapshot_columns(node: Any) -> list[str]:
+    """The columns that a snapshot adds to its query, the id of a row's version first."""
+    if node.resource_type != "snapshot":
+        return []
+    added = ["dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to"]
+    added += ["dbt_is_deleted"] * (node.config.get("hard_deletes") == "new_record")
+    return [getattr(node.config.snapshot_meta_column_names, name) or name for name in added]
+
+
 def declared_keys(project: Project, node: Any) -> Iterator[list[str]]:
     """What the project says is unique in a node: its `unique_key`, then its unique tests and constraints."""
     if node.resource_type == "snapshot":  # Its `unique_key` comes once for each version of a row.
-        yield [node.config.snapshot_meta_column_names.dbt_scd_id or "dbt_scd_id"]
+        yield snapshot_columns(node)[:1]
     elif key := node.config.get("unique_key"):
         yield [part.strip() for part in key.split(",")] if isinstance(key, str) else list(key)
     for test in project.manifest.nodes.values():
@@ -88,8 +97,10 @@ def refreshable(node: Any) -> Iterator[None]:
         node.config.full_refresh = configured
 
 
-def selected(project: Project, selectors: Sequence[str], exclude: Sequence[str]) -> list[str]:
-    """The unique ids that dbt's selectors choose. Tests are left out of the graph, which halves the time."""
+def selected(
+    project: Project, selectors: Sequence[str], exclude: Sequence[str], named: str | None
+) -> list[str]:
+    """The unique ids that selectors choose, or one `named` in selectors.yml. Tests are left out."""
     manifest, config = project.manifest, project.configuration.config
     members = {**manifest.nodes, **manifest.sources, **manifest.exposures, **manifest.functions}
     linked = networkx.DiGraph()
@@ -98,7 +109,7 @@ def selected(project: Project, selectors: Sequence[str], exclude: Sequence[str])
             linked.add_node(key)
             linked.add_edges_from((parent, key) for parent in parent_ids(node) if parent in members)
     state = config.args.STATE and _state(project, Path(config.args.STATE))
-    spec = parse_difference(list(selectors) or None, list(exclude) or None)
+    spec = config.get_selector(named) if named else parse_difference([*selectors] or None, [*exclude] or None)
     with task_contextvars(project_root=config.project_root):
         chosen = NodeSelector(Graph(linked), manifest, state, include_empty_nodes=True).get_selected(spec)
     return [key for key in members if key in chosen]

@@ -17,6 +17,10 @@ from dbt.parser.manifest import (
 )
 
 from dbtmagic.engine.reader import Reader
+from dbtmagic.engine.runtime import active
+from dbtmagic.reporting import count
+
+PARSING = "Parsing the project"
 
 
 class Loader(ManifestLoader):  # type: ignore[misc]
@@ -27,6 +31,7 @@ class Loader(ManifestLoader):  # type: ignore[misc]
         self.reader = reader
         self.failures = reader.failures
         self._saved = saved
+        self._files_parsed = 0
         self._dbt_target = dbt_target
         super().__init__(config, config.load_dependencies())
 
@@ -42,6 +47,11 @@ class Loader(ManifestLoader):  # type: ignore[misc]
             if not self.failures:
                 raise
         return None if self.failures else manifest
+
+    def show_progress(self) -> None:
+        self._files_parsed += 1
+        if runtime := active():
+            runtime.project.voice.step = f"{PARSING}: {count(self._files_parsed, 'file')}"
 
     def _check(self, manifest: Any) -> None:
         """dbt's checks of the whole project. Only a namesake can clash with a node that was just parsed."""
@@ -79,11 +89,11 @@ class Loader(ManifestLoader):  # type: ignore[misc]
 
     def parse_project(self, project: Any, parser_files: Any, parser_types: list[Any]) -> None:
         noting = [kind if kind is HookParser else _noting_failures(kind) for kind in parser_types]
-        self.manifest.dbtmagic_failures = self.failures
+        self.manifest.dbtmagic_loader = self
         try:
             super().parse_project(project, parser_files, noting)
         finally:
-            del self.manifest.dbtmagic_failures
+            del self.manifest.dbtmagic_loader
         if self.failures:
             raise next(iter(self.failures.values()))
 
@@ -120,10 +130,12 @@ class Loader(ManifestLoader):  # type: ignore[misc]
 @cache
 def _noting_failures(parser_class: Any) -> type:
     def parse_file(parser: Any, block: Any, **options: Any) -> None:
+        loader = parser.manifest.dbtmagic_loader
+        loader.show_progress()
         try:
             parser_class.parse_file(parser, block, **options)
         except Exception as error:
-            parser.manifest.dbtmagic_failures[block.file.file_id] = error
+            loader.failures[block.file.file_id] = error
 
     # dbt finds a parser's files by its class name.
     return type(parser_class.__name__, (parser_class,), {"parse_file": parse_file})

@@ -21,6 +21,7 @@ from dbtmagic.engine.events import Events
 from dbtmagic.engine.failures import explain, explain_file
 from dbtmagic.engine.files import Entry, ProjectFiles, Stamp, stamp_of
 from dbtmagic.engine.flags import new_invocation, parse_flags
+from dbtmagic.engine.loader import PARSING
 from dbtmagic.engine.parsing import Parser, Problem
 from dbtmagic.engine.reader import Overlay
 from dbtmagic.engine.runtime import LOCK, Runtime, activated
@@ -192,13 +193,16 @@ class Project:
         self._is_parsed, self._context = False, None
         self.version += 1
         self.overlay = self.host.overlay_for(self.files)
-        with self.voice.working("Parsing the project"), self._warning_once(self.runtime):
+        self.voice.step = PARSING
+        with self._warning_once(self.runtime):
             try:
                 self.parser.parse(self.files, self.overlay, explain_problem, anew=anew)
             except Exception as error:
                 explained = explain(error, self)
                 message = f"The project cannot be parsed: {explained.message}"
                 raise ProjectError(message, *explained.hints, places=explained.places) from None
+            finally:
+                self.voice.step = ""
         self._is_parsed = True
 
     def relocate(self, location: Location) -> None:

@@ -30,6 +30,7 @@ from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome
 from dbtmagic.results.result import Result
 
 _WRITES_MANIFEST = ("compile", "generate")
+_PLAIN_MESSAGES = {"pass": "PASS", "success": "OK", "skipped": "SKIP"}
 _REBUILDS = ("run", "build", "seed", "snapshot", "clone")
 
 
@@ -213,7 +214,7 @@ def _outcome(job: Job, result: Any) -> NodeOutcome:
         name=getattr(node, "search_name", node.name),
         resource_type=str(node.resource_type),
         status=str(result.status),
-        message=project.scrubber(result.message or ("PASS" if str(result.status) == "pass" else "")),
+        message=project.scrubber(result.message or _PLAIN_MESSAGES.get(str(result.status), "")),
         seconds=result.execution_time,
         relation=getattr(node, "relation_name", None),
         materialized=getattr(getattr(node, "config", None), "materialized", None),
@@ -221,7 +222,7 @@ def _outcome(job: Job, result: Any) -> NodeOutcome:
         adapter_response=result.adapter_response,
         sql=getattr(node, "compiled_code", None),
     )
-    if (age := getattr(result, "age", None)) is not None and not outcome.message:
+    if (age := getattr(result, "age", None)) is not None:
         outcome.message = f"last loaded at {result.max_loaded_at}, {age:,.0f} s ago"
     if job.flags.WHICH == "show" and result.agate_table is not None:
         outcome.rows = Result(result.agate_table, result.adapter_response, project.settings)

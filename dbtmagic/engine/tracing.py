@@ -6,7 +6,7 @@ import reprlib
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import FrameType
@@ -22,12 +22,12 @@ from dbtmagic.engine import failures, patches, places
 from dbtmagic.errors import CELL, Place
 from dbtmagic.reporting import count
 from dbtmagic.results.outcomes import Statement
-from dbtmagic.results.tables import is_table
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
 
 LONGEST_VALUE = 2000
+_FRAMES_A_CALL = 2
 
 
 @dataclass(eq=False)
@@ -72,10 +72,9 @@ class Describer(reprlib.Repr):
             return self._scrub(str(value))
         if isinstance(value, LoopContext):  # Its own text would run the loop's iterator to its end.
             return f"<loop at {value.index}>"
-        if is_table(value) and hasattr(value, "column_names"):
-            return f"<table of {count(len(value), 'row')}: {self.repr1(list(value.column_names), 1)}>"
-        if hasattr(value, "__len__") and is_table(value) and hasattr(value, "columns"):
-            return f"<DataFrame of {count(len(value), 'row')}: {self.repr1(list(value.columns), 1)}>"
+        if isinstance(value, Sized) and hasattr(value, "columns"):
+            names = list(getattr(value, "column_names", value.columns))
+            return f"<table of {count(len(value), 'row')}: {self.repr1(names, 1)}>"
         return super().repr1(value, level)
 
     def repr_dict(self, value: dict[Any, Any], level: int) -> str:
@@ -142,9 +141,13 @@ class Recorder:
     @contextmanager
     def recording(self) -> Iterator[None]:
         with self._project.link.gate.recording() as self._sent, patches.watching(self._run, self._dispatch):
+            # Watching adds frames to each call, which must not end a recursion that would have finished.
+            limit = sys.getrecursionlimit()
+            sys.setrecursionlimit(limit + _FRAMES_A_CALL * self._project.settings.max_macro_depth)
             try:
                 yield
             finally:
+                sys.setrecursionlimit(limit)
                 self._file_statements()
 
     def variables_at(self, error: BaseException) -> list[tuple[Place, dict[str, str]]]:

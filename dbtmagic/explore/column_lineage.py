@@ -27,6 +27,8 @@ class _Model:
     query: exp.Query | None = None
     parents: dict[str, Any] = field(default_factory=dict)
     problem: str = ""
+    spellings: dict[str, str] = field(default_factory=dict)
+    """Each name in `query`, as the model wrote it."""
 
 
 class ColumnFollower:
@@ -69,15 +71,13 @@ class ColumnFollower:
     def _step(self, node: Any, column: str) -> tuple[Node, list[tuple[Any, str]]]:
         """How one node makes a column, and the columns of its parents that go into it."""
         step, model = node_of(node, self._defined), self._model(node)
+        if column.lower() in map(str.lower, graph.snapshot_columns(node)):
+            return replace(step, expression="added by the snapshot"), []
         if model.query is None:
             return replace(step, note=model.problem), []
         try:
-            root = lineage(
-                exp.column(column.lower(), quoted=True),
-                model.query,
-                self._schema(model),
-                dialect=self._dialect,
-            )
+            wanted = exp.column(column.lower(), quoted=True)
+            root = lineage(wanted, model.query, self._schema(model, wanted.name), dialect=self._dialect)
         except SqlglotError as error:
             unknown = [graph.label(p) for p in model.parents.values() if self._columns_of(p) is None]
             reason = (
@@ -91,7 +91,7 @@ class ColumnFollower:
             if isinstance(made, exp.Table):
                 name = exp.to_column(part.name, dialect=self._dialect).name if name != "*" else column
                 if parent := model.parents.get(made.name):
-                    sources.append((parent, self._spelled(parent, name)))
+                    sources.append((parent, self._spelled(parent, model.spellings.get(name, name))))
                 elif made.name:
                     lost.append(f"{name} comes from {exp.table_name(made)}, which is not a ref or a source")
                 else:
@@ -101,18 +101,23 @@ class ColumnFollower:
             elif not isinstance(made, exp.Column | exp.Star | exp.Query):
                 expressions.append(_plain(made, self._dialect))
         note = "cannot follow: " + "; ".join(dict.fromkeys(lost)) if lost else ""
-        expression = self._explorer.project.scrubber(" ← ".join(dict.fromkeys(expressions)))
+        expression = self._explorer.project.scrubber("; ".join(dict.fromkeys(expressions)))
         return replace(step, expression=expression, note=note), sources
 
     def _spelled(self, node: Any, column: str) -> str:
         return next((name for name in self._columns_of(node) or () if name.lower() == column.lower()), column)
 
-    def _schema(self, model: _Model) -> dict[str, Any]:
-        known = {table: self._columns_of(parent) for table, parent in model.parents.items()}
+    def _schema(self, model: _Model, wanted: str | None = None) -> dict[str, Any]:
+        tables = {
+            table: [name.lower() for name in self._columns_of(parent) or ()]
+            for table, parent in model.parents.items()
+        }
+        if model.query and wanted:
+            tables |= _deduced(model.query, tables, wanted)
         return {
-            self._quoted(table): {self._quoted(name.lower()): "unknown" for name in columns}
-            for table, columns in known.items()
-            if columns
+            self._quoted(table): dict.fromkeys(map(self._quoted, names), "unknown")
+            for table, names in tables.items()
+            if names
         }
 
     def _quoted(self, name: str) -> str:
@@ -122,7 +127,9 @@ class ColumnFollower:
         """By a model's present SQL where that says, or else by what is built."""
         if node.unique_id not in self._columns:
             self._columns[node.unique_id] = None  # In case models refer to each other in a circle.
-            self._columns[node.unique_id] = self._selected(self._model(node)) or self._built(node)
+            selected = self._selected(self._model(node))
+            found = selected + graph.snapshot_columns(node) if selected else self._built(node)
+            self._columns[node.unique_id] = found
         return self._columns[node.unique_id]
 
     def _selected(self, model: _Model) -> list[str] | None:
@@ -137,7 +144,11 @@ class ColumnFollower:
                 )
             except SqlglotError:
                 return None
-        return None if query is None or query.is_star else list(query.named_selects)
+        if query is None or query.is_star:
+            return None
+        inherited = (self._columns.get(parent.unique_id) or () for parent in model.parents.values())
+        spellings = {name.lower(): name for names in inherited for name in names} | model.spellings
+        return [spellings.get(name, name) for name in query.named_selects]
 
     def _built(self, node: Any) -> list[str] | None:
         try:
@@ -170,12 +181,13 @@ class ColumnFollower:
 
     def _with_parents_named(self, query: exp.Query, parents: list[Any]) -> _Model:
         """Names lose their case, an ephemeral model's CTE is dropped, and each parent gets a plain name."""
+        model = _Model(query)
         for identifier in query.find_all(exp.Identifier):
+            model.spellings.setdefault(identifier.name.lower(), identifier.name)
             identifier.set("this", identifier.name.lower())
             identifier.set("quoted", True)
         for cte in [cte for cte in query.ctes if cte.alias.startswith(_EPHEMERAL)]:
             cte.pop()
-        model = _Model(query)
         for table in query.find_all(exp.Table):
             parts = [part.name for part in table.parts]
             if parent := next((p for p in parents if parts in self._spellings(p)), None):
@@ -196,6 +208,27 @@ class ColumnFollower:
         return [
             [part.name.lower() for part in exp.to_table(name, dialect=self._dialect).parts] for name in names
         ]
+
+
+def _deduced(query: exp.Query, tables: dict[str, list[str]], wanted: str) -> dict[str, list[str]]:
+    """Where the columns of just one table are not known, it has those that come from nowhere else."""
+    ctes = {cte.alias for cte in query.find_all(exp.CTE)}
+    unknown = [
+        table for table in query.find_all(exp.Table) if not tables.get(table.name) and table.name not in ctes
+    ]
+    is_by_position = query.find(exp.SetOperation) and any(s.is_star for s in query.find_all(exp.Select))
+    if len({table.name for table in unknown}) != 1 or unknown[0].name not in tables or is_by_position:
+        return {}
+    elsewhere = {name for names in tables.values() for name in names}
+    elsewhere.update(name.name for alias in query.find_all(exp.TableAlias) for name in alias.columns)
+    for made in query.find_all(exp.Alias):
+        if all(read.name != made.alias for read in made.find_all(exp.Column)):
+            elsewhere.add(made.alias)
+    aliases = {table.alias for table in unknown}
+    names = [c.name for c in query.find_all(exp.Column) if c.table in aliases or c.name not in elsewhere]
+    names += [name.name for join in query.find_all(exp.Join) for name in join.args.get("using") or ()]
+    names += [wanted] * (wanted not in elsewhere)
+    return {unknown[0].name: [name for name in names if name != "*"]}
 
 
 def _key(node: Any, column: str) -> str:

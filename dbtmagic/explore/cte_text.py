@@ -137,7 +137,8 @@ class Outline:
         keyword = next(index for index in own if self._types[index] in ("JOIN", "COMMA"))
         condition = next((index for index in own if self._types[index] in ("ON", "USING")), stop)
         words = frozenset(self._types[left.stop : keyword])
-        has_condition = condition < stop or "NATURAL" in words
+        stated = "".join(self.text(range(condition + 1, stop)).lower().split())
+        has_condition = stated not in ("", "true", "1=1") or "NATURAL" in words
         return Join(words, left, range(keyword + 1, condition), range(left.start, stop), has_condition)
 
     def _with_needed(self, innermost: Clause, select: str, mentions: range, target: Cte | None = None) -> str:

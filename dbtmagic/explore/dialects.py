@@ -5,10 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
-
-import pyarrow as pa
-
-from dbtmagic.results.columns import native_kind, type_name
+from functools import cached_property
 
 
 class Kind(Enum):
@@ -25,37 +22,28 @@ class Kind(Enum):
 
 
 NUMBERS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
-_DECIMAL_NAME = re.compile(r"(?:numeric|decimal)(?:\([\d, -]*\))?$", re.I)
-_TEXT_NAME = re.compile(r"(?:\w*char\w*|text|\w*string\w*|name)\b[^\[]*$", re.I)
+_TYPE_NAMES = {
+    Kind.INTEGER: r"u?(?:tiny|small|big|huge|long_?)?int(?:eger|\d+)?|long|bignum",
+    Kind.DECIMAL: r"(?:big)?(?:decimal|numeric)|number|fixed",
+    Kind.FLOAT: r"float\d*|real|double(?: precision)?",
+    Kind.MOMENT: r"date|datetime\w*|timestamp[\w ]*",
+    Kind.TEXT: r"\w*char[\w ]*|text|string|name",
+    Kind.ORDERED: r"time[\w ]*|interval[\w ]*",
+    Kind.BOOLEAN: r"bool(?:ean)?",
+}
+_SIZE = re.compile(r"\([\d, -]*\)")
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     type: str
-    kind: Kind
+    """As the warehouse names it."""
 
-    @classmethod
-    def of(cls, field: pa.Field) -> Column:
-        return cls(field.name, type_name(field), _kind(field))
-
-
-def _kind(field: pa.Field) -> Kind:
-    arrow, is_a = field.type, pa.types
-    if is_a.is_integer(arrow) or native_kind(field) == "integer":
-        return Kind.INTEGER
-    # A decimal of no fixed scale has no Arrow type until its values are seen.
-    if is_a.is_decimal(arrow) or _DECIMAL_NAME.match(type_name(field)):
-        return Kind.DECIMAL
-    if is_a.is_floating(arrow):
-        return Kind.FLOAT
-    if is_a.is_date(arrow) or is_a.is_timestamp(arrow):
-        return Kind.MOMENT
-    if is_a.is_temporal(arrow):
-        return Kind.ORDERED
-    if is_a.is_boolean(arrow):
-        return Kind.BOOLEAN
-    return Kind.TEXT if _TEXT_NAME.match(type_name(field)) else Kind.OTHER
+    @cached_property
+    def kind(self) -> Kind:
+        name = _SIZE.sub("", self.type).lower()
+        return next((kind for kind, names in _TYPE_NAMES.items() if re.fullmatch(names, name)), Kind.OTHER)
 
 
 class Dialect:
@@ -65,7 +53,7 @@ class Dialect:
     text_type = "varchar"
     double_type = "double precision"
     most_columns: int | None = None
-    """How many pairs of columns one statement of a diff may return, where there is a limit."""
+    """How many columns one statement of a diff may cover, where there is a limit."""
 
     def quote(self, name: str) -> str:
         mark = self.quote_mark
@@ -85,8 +73,12 @@ class Dialect:
         return f"extract(epoch from {sql})"
 
     def comparable(self, sql: str, column: Column) -> str:
-        """A value in a form that can be compared, grouped and sorted."""
+        """A value in a form that can be compared, grouped and sorted. Text loses any collation of its own."""
         return sql
+
+    def beside(self, sql: str, column: Column, other: Column) -> list[str]:
+        """The forms in which an exact number or a moment is compared with one of another type."""
+        return [sql]
 
     def same_key(self, left: str, right: str) -> str:
         """Equal, or both NULL, in a form that a full join can hash."""
@@ -94,20 +86,42 @@ class Dialect:
 
 
 class DuckDB(Dialect):
+    _may_not_fit = re.compile(r"U?HUGEINT|BIGNUM|DECIMAL\((?:19|[23]\d),\d+\)")
+
     def seconds(self, sql: str) -> str:
         return f"epoch({sql})"
 
+    def text(self, sql: str, column: Column) -> str:
+        return f'{super().text(sql, column)} collate "binary"'
+
     def comparable(self, sql: str, column: Column) -> str:
-        is_map = column.type.startswith("MAP(") and column.type.endswith(")")
-        return f"map_from_entries(list_sort(map_entries({sql})))" if is_map else sql
+        if column.type.startswith("MAP(") and column.type.endswith(")"):
+            return f"map_from_entries(list_sort(map_entries({sql})))"
+        return self.text(sql, column) if column.kind is Kind.TEXT else sql
+
+    def beside(self, sql: str, column: Column, other: Column) -> list[str]:
+        if not any(self._may_not_fit.fullmatch(each.type) for each in (column, other)):
+            return [sql]
+        # No type holds both, so DuckDB would fail or compare doubles.
+        if column.kind is Kind.INTEGER:
+            return [f"cast({sql} as varchar)", "cast(0 as decimal(38, 38))"]
+        return [f"cast(trunc({sql}) as varchar)", f"cast({sql} - trunc({sql}) as decimal(38, 38))"]
 
 
 class PostgreSQL(Dialect):
-    most_columns = 500  # A statement returns at most 1,664 columns.
+    most_columns = 400  # Each makes four, and a statement returns at most 1,664.
     _without_equality = re.compile(r"_?(?:json|jsonpath|xml|point|line|lseg|box|path|polygon|circle)\b", re.I)
 
+    def text(self, sql: str, column: Column) -> str:
+        return f'cast({sql} as text) collate "default"'
+
     def comparable(self, sql: str, column: Column) -> str:
-        return self.text(sql, column) if self._without_equality.match(column.type) else sql
+        as_text = column.kind is Kind.TEXT or self._without_equality.match(column.type)
+        return self.text(sql, column) if as_text else sql
+
+    def beside(self, sql: str, column: Column, other: Column) -> list[str]:
+        # The arrays of `same_key` must have one type.
+        return [f"coalesce({sql}, cast(null as {other.type}))"]
 
     def same_key(self, left: str, right: str) -> str:
         # In an array, NULL equals NULL. But a NULL array in an array is an empty one.
@@ -132,6 +146,10 @@ class Spark(Dialect):
         if kind.startswith("map<") and kind.count("map<") == 1:
             sql = f"map_from_entries(array_sort(map_entries({sql})))"
         return self.text(sql, column) if "map<" in kind or kind == "variant" else sql
+
+    def beside(self, sql: str, column: Column, other: Column) -> list[str]:
+        # Where two decimal types together pass 38 digits, Spark rounds the fractions away.
+        return [sql] if column.kind is Kind.MOMENT else [sql, f"mod({sql}, 1)"]
 
 
 class BigQuery(Dialect):

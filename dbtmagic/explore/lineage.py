@@ -55,7 +55,7 @@ class Lineage(Viewed):
     focus: list[str] = field(default_factory=list)
     """What was asked for by name, or else what the session defined. Folding spares what is near these."""
     neighbours: dict[str, Node] = field(default_factory=dict)
-    """Parents and children outside the selection, which are drawn faintly where there is room."""
+    """Parents and children outside the selection, which are drawn faintly around a small one."""
     of_column: bool = False
 
     @cached_property
@@ -77,19 +77,19 @@ class Lineage(Viewed):
 
     def boxes(self, room: float = 1) -> tuple[dict[str, Box], list[tuple[str, str]]]:
         """What to draw, in a share of the usual room."""
-        fits = len(self.members) + len(self.neighbours) <= MOST_BOXES * room
-        shown = self.members | self.neighbours if fits else self.members
+        nearest = int(_NEAREST * room)
+        is_small = len(self.members) <= nearest
+        shown = self.members | self.neighbours if is_small else self.members
         whole = networkx.DiGraph()
         whole.add_nodes_from(shown)
         whole.add_edges_from(link for link in self.links if link[0] in shown and link[1] in shown)
         if len(shown) <= MOST_BOXES * room:
             return {key: self._box(key, node) for key, node in shown.items()}, list(whole.edges)
-        near = itertools.chain.from_iterable(
-            networkx.bfs_layers(whole.to_undirected(as_view=True), self.focus)
-        )
-        boxes = {key: self._box(key, shown[key]) for key in itertools.islice(near, int(_NEAREST * room))}
+        layers = networkx.bfs_layers(whole.to_undirected(as_view=True), self.focus)
+        near = shown if is_small else itertools.chain.from_iterable(layers)
+        boxes = {key: self._box(key, shown[key]) for key in itertools.islice(near, nearest)}
         home = dict(zip(boxes, boxes, strict=True))
-        for number, (box, keys) in enumerate(self._folds(whole, set(boxes))):
+        for number, (box, keys) in enumerate(self._folds(whole, shown, set(boxes))):
             boxes[f"fold {number}"] = box
             home.update(dict.fromkeys(keys, f"fold {number}"))
         links = dict.fromkeys((home[p], home[c]) for p, c in whole.edges if home[p] != home[c])
@@ -106,7 +106,7 @@ class Lineage(Viewed):
             is_faint=key not in self.members,
         )
 
-    def _folds(self, whole: Any, kept: set[str]) -> list[tuple[Box, list[str]]]:
+    def _folds(self, whole: Any, shown: dict[str, Node], kept: set[str]) -> list[tuple[Box, list[str]]]:
         """The rest, by its side of the focus and by folder, from the sources onward."""
         depth = {key: n for n, layer in enumerate(networkx.topological_generations(whole)) for key in layer}
         upstream, downstream = (
@@ -114,7 +114,7 @@ class Lineage(Viewed):
             for direction in (whole.reverse(copy=False), whole)
         )
         sides: dict[str, dict[str, list[str]]] = {"upstream": {}, "": {}, "downstream": {}}
-        for key, node in self.members.items():
+        for key, node in shown.items():
             if key not in kept:
                 side = "upstream" if key in upstream else "downstream" if key in downstream else ""
                 folder = "sources" if node.kind == "source" else os.path.dirname(node.path)
@@ -126,21 +126,22 @@ class Lineage(Viewed):
             ordered = sorted(
                 groups, key=lambda name: sum(map(depth.__getitem__, groups[name])) / len(groups[name])
             )
-            size = math.ceil(len(ordered) / room) or 1
+            size = len(ordered) if kept and len(ordered) > room else math.ceil(len(ordered) / room) or 1
             for names in (ordered[start : start + size] for start in range(0, len(ordered), size)):
                 keys = [key for name in names for key in groups[name]]
-                folds.append((self._fold(names, keys, side), keys))
+                folds.append((self._fold(names, {key: shown[key] for key in keys}, side), keys))
         return folds
 
-    def _fold(self, folders: list[str], keys: list[str], side: str) -> Box:
-        inside = [self.members[key] for key in keys]
+    def _fold(self, folders: list[str], keys: dict[str, Node], side: str) -> Box:
+        inside = keys.values()
         defined = sum(node.session for node in inside)
         where = folders[0] + (f" and {len(folders) - 1:,} more" if folders[1:] else "")
         return Box(
-            f"{len(keys):,} {side or ('more' if self.focus else 'in all')}" if self.focus else where,
+            f"{len(keys):,} {side or 'more'}" if self.focus else where,
             (where if self.focus else count(len(keys), "node")) + f" · {defined} session" * bool(defined),
             f"{listing(folders)}\n{listing([node.name for node in inside], 20)}",
             "fold",
+            is_faint=self.members.keys().isdisjoint(keys),
             holds=len(keys),
         )
 
@@ -174,20 +175,23 @@ def _untangled(boxes: dict[str, Box], links: list[tuple[str, str]]) -> list[tupl
 
 
 def select(
-    workspace: Workspace, project: Project, selectors: Sequence[str], exclude: Sequence[str]
+    workspace: Workspace,
+    project: Project,
+    selectors: Sequence[str],
+    exclude: Sequence[str],
+    named: str | None,
 ) -> Lineage:
     manifest = project.manifest
     everything = {**manifest.nodes, **manifest.sources, **manifest.exposures}
     drawable = {key: node for key, node in everything.items() if node.resource_type in _DRAWN_TYPES}
     chosen = list(drawable)
-    if selectors or exclude:
-        chosen = [key for key in graph.selected(project, selectors, exclude) if key in drawable]
+    if selectors or exclude or named:
+        chosen = [key for key in graph.selected(project, selectors, exclude, named) if key in drawable]
     words = [_GRAPH_OPERATORS.sub("", word) for each in selectors for word in re.split(r"[\s,]+", each)]
+    title = " ".join(selectors) or named or project.name
     if not chosen:
         hint = did_you_mean(words[0], map(graph.label, drawable.values())) if words else ""
-        raise UsageError(
-            f"{' '.join(selectors)!r} selects nothing." if words else "There are no models yet.", hint
-        )
+        raise UsageError(f"{title!r} selects no model, seed, snapshot or source.", hint)
     defined = defined_in_session(workspace, project)
     members = {key: node_of(drawable[key], defined) for key in chosen}
     links = [
@@ -201,7 +205,6 @@ def select(
     names = {word.rpartition(":")[2] for word in words}
     focus = [key for key in chosen if not names.isdisjoint((drawable[key].name, members[key].name))]
     outside = {end: node_of(drawable[end], defined) for link in links for end in link if end not in members}
-    title = " ".join(selectors) or project.name
     return Lineage(title, members, links, focus or [key for key in chosen if key in defined], outside)
 
 

@@ -101,19 +101,22 @@ class Exploring(ABC):
             return diff(explorer, *sides, [key] if isinstance(key, str) else key, limit)
 
     def lineage(
-        self, *selectors: str, exclude: str | Sequence[str] = (), column: str | None = None
+        self,
+        *selectors: str,
+        exclude: str | Sequence[str] = (),
+        selector: str | None = None,
+        column: str | None = None,
     ) -> Lineage:
-        """The graph of dbt's selectors, or with `column="MODEL.COLUMN"` the way of one column."""
+        """The graph of dbt's selectors or of one in selectors.yml, or the way of one `MODEL.COLUMN`."""
         from dbtmagic.explore.lineage import defined_in_session, select
 
         workspace = self.workspace
+        if sum(map(bool, (selectors or exclude, selector, column))) > 1:
+            raise UsageError("A selection, --selector and --column each go alone.")
         if column is None:
+            excluded = [exclude] if isinstance(exclude, str) else exclude
             with workspace.working("Reading the graph") as project:
-                return select(
-                    workspace, project, selectors, [exclude] if isinstance(exclude, str) else exclude
-                )
-        if selectors or exclude:
-            raise UsageError("--column names its own model, so it takes no selector.")
+                return select(workspace, project, selectors, excluded, selector)
         from dbtmagic.explore.column_lineage import ColumnFollower
         from dbtmagic.explore.subjects import exploring
 

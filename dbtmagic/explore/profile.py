@@ -38,9 +38,10 @@ class ColumnProfile:
 
 def profile(explorer: Explorer, subject: Subject) -> pd.DataFrame:
     profiles = {column.name: ColumnProfile(column.name, column.type) for column in subject.columns}
-    by_type = defaultdict(list)
+    by_type: dict[object, list[Column]] = defaultdict(list)
     for column in subject.columns:
-        by_type[column.type].append(column)
+        has_own_scale = column.kind is Kind.DECIMAL and "(" not in column.type
+        by_type[column if has_own_scale else column.type].append(column)
     for columns in by_type.values():
         for start in range(0, len(columns), _COLUMNS_AT_ONCE):
             batch = columns[start : start + _COLUMNS_AT_ONCE]

@@ -17,6 +17,7 @@ from dbtmagic.engine.project import Project
 from dbtmagic.errors import UsageError, did_you_mean
 from dbtmagic.explore.dialects import Column, dialect_for
 from dbtmagic.querying import Query
+from dbtmagic.results.columns import type_name
 from dbtmagic.results.result import Result
 from dbtmagic.results.tables import is_table, to_arrow
 from dbtmagic.workspace import Workspace
@@ -59,8 +60,17 @@ class Explorer:
     def count(self, sql: str) -> int:
         return int(self.fetch(sql).column(0)[0].as_py())
 
+    def rows_of(self, subject: Subject) -> int:
+        return self.count(f"select count(*) from {subject.sql} as counted")
+
     def columns_of(self, sql: str) -> list[Column]:
-        return [Column.of(field) for field in self.fetch(f"select * from {sql} as probed limit 0").schema]
+        query = f"select * from {sql} as probed"
+        fields = self.fetch(f"{query} limit 0").schema
+        if all(field.metadata for field in fields):
+            return [Column(field.name, type_name(field)) for field in fields]
+        # dbt's own fetch infers types from values, so the adapter is asked.
+        described = self.project.link.adapter.get_column_schema_from_query(f"{query} where 1 = 0")
+        return [Column(column.name, column.dtype) for column in described]
 
     def subject(self, given: Any) -> Subject:
         """`given` is a name, one of dbt's relations, or any table."""
@@ -166,7 +176,7 @@ class Explorer:
             if is_table(value) and not any(_same(value, other) for other in meanings.values()):
                 meanings[f"py.{name}" if holder == "py" else f"{holder}:{name}"] = value
         found = graph.named(self.project, name) if kind in ("", *_NODE_KINDS) else []
-        found = [node for node in found if kind in ("", "model", node.resource_type)]
+        found = [node for node in found if kind in ("", node.resource_type)]
         for node in found:
             meanings[_spelling(node) if len(found) > 1 else f"{node.resource_type}:{name}"] = node
         if len(meanings) > 1:

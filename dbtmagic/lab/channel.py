@@ -27,7 +27,7 @@ class Channel:
         self._assistant = assistant
         self._manager = comm.get_comm_manager()
         # Listed but never opened: a front end without the extension would log an error for the opening.
-        self._comm = comm.create_comm(target_name=TARGET, primary=False)
+        self._comm = comm.create_comm(target_name=TARGET, comm_id=TARGET, primary=False)
         # `on_msg` would also fire IPython's execution events, which draw the figures of a running cell.
         self._comm.handle_msg = self._receive
         self._manager.register_comm(self._comm)

@@ -6,9 +6,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbtmagic.display.values import is_numeric, texts, unmistakable
+from dbtmagic.errors import LimitError
 from dbtmagic.results.columns import beyond_python, type_name
 
 LONGEST_SHOWN = 200
+_MOST_DIGITS = 76
+_PLAIN_TIMESTAMPS = [pa.timestamp("us", zone) for zone in (None, "UTC", "Etc/UTC")]
 
 
 class Column:
@@ -46,31 +49,47 @@ class Column:
 
     @cached_property
     def texts(self) -> pa.ChunkedArray:
-        """Each value's whole text."""
-        if (quick := _texts_by_arrow(self.values)) is not None:
-            return quick
-        return pa.chunked_array([texts(self.values, self.field)], pa.large_string())
+        """Each value's whole text. Arrow writes it where it can, since that is ten times quicker."""
+        kind = self.field.type
+        if not _arrow_writes_alike(self.values):
+            return pa.chunked_array([texts(self.values, self.field)], pa.large_string())
+        written = self.values.cast(pa.large_string())
+        if pa.types.is_timestamp(kind):
+            zone = "+00:00" if kind.tz else ""
+            local = pc.replace_substring(
+                self.values.cast(pa.timestamp("us")).cast(written.type), ".000000", ""
+            )
+            return pc.binary_join_element_wise(local, *(pa.scalar(end, written.type) for end in (zone, "")))
+        if pa.types.is_decimal(kind) or pa.types.is_floating(kind):
+            # The two differ on when to use an exponent, and on whether a whole float ends in ".0".
+            differs = pc.match_substring_regex(
+                written, "E" if pa.types.is_decimal(kind) else r"e|0\.0000|^[^.]*$"
+            )
+            mask = differs.fill_null(False).combine_chunks()
+            others = pa.array(texts(self.values.filter(mask), self.field), written.type)
+            return pa.chunked_array([pc.replace_with_mask(written.combine_chunks(), mask, others)])
+        return written
 
     @cached_property
     def comparable(self) -> pa.ChunkedArray:
         if not self.is_ordered:
             return self.texts
-        return self.values.cast(pa.decimal256(76)) if pa.types.is_string(self.field.type) else self.values
+        if self.field.type not in (pa.string(), pa.large_string()):
+            return self.values
+        try:  # A number too wide for the warehouse's Arrow type comes as text.
+            return self.values.cast(pa.decimal256(_MOST_DIGITS))
+        except pa.ArrowInvalid:
+            raise LimitError(
+                f"The grid orders numbers of up to {_MOST_DIGITS} digits. Use SQL for {self.name}."
+            ) from None
 
 
-def _texts_by_arrow(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """The same text as `texts` gives, many times sooner, for the types that Arrow writes alike."""
+def _arrow_writes_alike(values: pa.ChunkedArray) -> bool:
     kind, types = values.type, pa.types
-    is_text = types.is_string(kind) or types.is_large_string(kind)
-    # Past six places, Arrow writes small decimals with an exponent.
-    is_plain_number = types.is_integer(kind) or (types.is_decimal(kind) and 0 <= kind.scale <= 6)
-    if is_text or is_plain_number or types.is_boolean(kind):
-        return values.cast(pa.large_string())
-    if types.is_date32(kind) and not beyond_python(values):
-        return values.cast(pa.large_string())
-    if kind == pa.timestamp("us") and not beyond_python(values):
-        return pc.replace_substring(values.cast(pa.large_string()), ".000000", "")
-    return None
+    if types.is_date32(kind) or kind in _PLAIN_TIMESTAMPS:
+        return not beyond_python(values)
+    checks = (types.is_string, types.is_large_string, types.is_integer, types.is_boolean)
+    return any(check(kind) for check in (*checks, types.is_decimal, types.is_float64))
 
 
 def columns_of(table: pa.Table) -> list[Column]:

@@ -8,8 +8,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from dbtmagic.command_line import read_vars
+from dbtmagic.display.view import caption
 from dbtmagic.errors import BuildError
 from dbtmagic.magics.verbs import argument, cell_verb, row_count, switch
+from dbtmagic.reporting import listing
 
 if TYPE_CHECKING:
     from dbtmagic.magics.notebook import Notebook
@@ -50,7 +52,11 @@ def deliver(notebook: Notebook, options: argparse.Namespace, outcome: QueryOutco
     frame = outcome.result.df if outcome.result else None
     if options.output:
         notebook.shell.user_ns[options.output] = frame
-    return None if options.quiet else notebook.output.query(outcome, frame)
+    if options.quiet:
+        return None
+    if outcome.defined and not outcome.statements:
+        notebook.output.show(caption(f"Defined {listing(outcome.defined)}"))
+    return notebook.output.query(outcome, frame)
 
 
 @cell_verb("", "Run Jinja-SQL, and return the last rows as a DataFrame.", *QUERY_OPTIONS, CTE)
@@ -129,6 +135,7 @@ def define_test(notebook: Notebook, options: argparse.Namespace, body: str) -> N
 )
 def define_yaml(notebook: Notebook, options: argparse.Namespace, body: str) -> None:
     notebook.session.yaml(options.name, body)
+    notebook.output.show(caption(f"Defined yaml {options.name}"))
 
 
 def _build(notebook: Notebook, options: argparse.Namespace, build: Callable[[], CommandOutcome]) -> None:

@@ -92,8 +92,11 @@ def diff(notebook: Notebook, options: argparse.Namespace) -> Any:
     argument("selectors", metavar="SELECTOR", nargs="*", help="dbt's selectors, such as +orders"),
     argument("-s", "--select", metavar="SELECTOR", nargs="+", default=[], help="the same, as dbt spells it"),
     argument("--exclude", metavar="SELECTOR", nargs="+", default=[], help="nodes to leave out"),
+    argument("--selector", metavar="NAME", help="a selector of selectors.yml"),
     argument("--column", metavar="MODEL.COLUMN", help="follow this column"),
 )
 def lineage(notebook: Notebook, options: argparse.Namespace) -> Any:
     selectors = [*options.selectors, *options.select]
-    return notebook.session.lineage(*selectors, exclude=options.exclude, column=options.column)
+    return notebook.session.lineage(
+        *selectors, exclude=options.exclude, selector=options.selector, column=options.column
+    )

@@ -88,7 +88,7 @@ def edit(notebook: Notebook, options: argparse.Namespace) -> None:
 )
 def save(notebook: Notebook, options: argparse.Namespace) -> None:
     session = notebook.session
-    saved = session.save(*options.names, to=options.to, force=options.force, python=notebook.variables)
+    saved = session.save(*options.names, to=options.to, force=options.force)
     notebook.output.diff(repr(saved))
     session.voice.note(f"Saved {count(len(saved.changes), 'file')} in {friendly(saved.root)}.")
 

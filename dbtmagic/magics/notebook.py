@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,6 +17,12 @@ from dbtmagic.startup import import_session
 
 if TYPE_CHECKING:
     from dbtmagic.session import Session
+
+# A DuckDB file is let go after an idle second. Reopening is slow, so only these cells get it sooner.
+_MAY_OPEN_THE_DATABASE = re.compile(
+    r"(?!\s*%%dbt\b).*?(?:^\s*!|=\s*!|%%?(?:ba)?sh\b|%(?:run|sx|script|sql)|subprocess|system|duckdb|dbtRunner)",
+    re.S | re.M,
+)
 
 
 class UserVariables(Mapping[str, Any]):
@@ -90,13 +97,14 @@ class Notebook:
                 session_class = import_session()
                 where = self._location or location.discover()
                 self._session = session_class(where, settings=self.settings, reporter=self.output, lazy=True)
+                self._session.python = self.variables
             return self._session
 
     def before_cell(self, info: Any) -> None:
         self._cell_id = getattr(info, "cell_id", None)
-        if self._session and not info.raw_cell.lstrip().startswith(("%%dbt", "%dbt")):
+        if self._session and _MAY_OPEN_THE_DATABASE.match(info.raw_cell):
             project = self._session.workspace.project
-            if project.is_open and hasattr(project.link, "release"):
+            if project.is_open:
                 project.link.release()
 
     def after_cell(self, _: Any) -> None:

@@ -19,7 +19,8 @@ def to_frame(table: pa.Table, decimals: str = "exact") -> pd.DataFrame:
         field.name: _pandas_array(column, field, decimals)
         for field, column in zip(table.schema, table.columns, strict=True)
     }
-    return pd.DataFrame(arrays, index=pd.RangeIndex(table.num_rows), copy=False)
+    # A copy joins columns into blocks. Past 100 loose ones, pandas warns whenever the user adds another.
+    return pd.DataFrame(arrays, index=pd.RangeIndex(table.num_rows), copy=table.num_columns > 50)
 
 
 def _pandas_array(column: pa.ChunkedArray, field: pa.Field, decimals: str) -> Any:

@@ -42,6 +42,8 @@ class QueryOutcome:
     """dbt's response to the last statement of the cell's own SQL."""
     statements: list[Statement]
     seconds: float
+    defined: list[str] = field(default_factory=list)
+    """The macros and other blocks that the cell defined, in words."""
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Jinja's code generator, changed so that a cell says which line each piece of its output came from."""
+"""Jinja's code generator, changed for cells: output says which line wrote it, and names can clash."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from jinja2.compiler import CodeGenerator, Frame
 
 if TYPE_CHECKING:
     from dbtmagic.templating.renderer import CellEnvironment
+
+DEFINED = "dbtmagic_defined"
 
 
 class CellCodeGenerator(CodeGenerator):
@@ -26,6 +28,19 @@ class CellCodeGenerator(CodeGenerator):
                 f"yield {child.lineno if isinstance(child, nodes.TemplateData) else -child.lineno}"
             )
             super().visit_Output(nodes.Output([child], lineno=child.lineno), frame)
+
+    def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
+        for output in node.find_all(nodes.Output):
+            _check_filtered_values(output)
+        self._text_numbers = {id(text): n for n, text in enumerate(node.find_all(nodes.TemplateData))}
+        super().visit_Template(node, frame)
+
+    def _output_child_to_const(self, node: nodes.Expr, frame: Frame, finalize: Any) -> str:
+        raise nodes.Impossible
+
+    def visit_TemplateData(self, node: nodes.TemplateData, frame: Frame) -> None:
+        """Plain text stays out of the code, so that editing only the SQL needs no new compile."""
+        self.write(f"context.texts[{self._text_numbers[id(node)]}]")
 
     def start_write(self, frame: Frame, node: nodes.Node | None = None) -> None:
         if frame.buffer is None and node is not None:
@@ -54,3 +69,13 @@ class CellCodeGenerator(CodeGenerator):
             self.visit(part, frame)
             self.write(", ")
         self.write(")))")
+
+
+def _check_filtered_values(printed: nodes.Node) -> None:
+    """`{{ typo | length }}` would print 0. Conditions and `default` still take what is undefined."""
+    if isinstance(printed, nodes.Test):
+        return
+    for child in printed.iter_child_nodes(exclude=("test",)):
+        _check_filtered_values(child)
+    if isinstance(printed, nodes.Filter) and printed.node and printed.name not in ("default", "d"):
+        printed.node = nodes.Filter(printed.node, DEFINED, [], [], None, None, lineno=printed.lineno)

@@ -11,14 +11,16 @@ import agate
 import jinja2
 from dbt_common.clients.jinja import BaseMacroGenerator, MacroFuzzEnvironment, get_environment
 from dbt_common.exceptions import MacroReturn
-from jinja2.filters import FILTERS
+from jinja2.utils import LRUCache
 
 from dbtmagic.errors import CompilationError
 from dbtmagic.results.tables import is_table
-from dbtmagic.templating.compiler import CellCodeGenerator
+from dbtmagic.templating.compiler import DEFINED, CellCodeGenerator
 from dbtmagic.templating.scope import Clash, Scope, Unprintable
 from dbtmagic.warehouses.gate import sql_too_long
 from dbtmagic.warehouses.link import Link
+
+_TEMPLATES_KEPT = 100
 
 
 @dataclass
@@ -50,26 +52,44 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
         super().__init__(
             extensions=extensions, undefined=undefined, finalize=self._printable, optimized=False
         )
-        self.filters.update(plain.filters, literal=self._literal, join=_join)
+        self.filters.update(plain.filters | {"literal": self._literal, DEFINED: _defined})
+        self.scope = Scope({}, {}, {})
+        self._templates = LRUCache(_TEMPLATES_KEPT)
 
     def render(self, source: str, scope: Scope, link: Link, sets: dict[str, Any], into: Rendered) -> None:
         """Render `source`, and put its top-level variables in `sets`. Both keep what came before an error."""
+        outer = self.scope  # A cell can call Python that runs another.
         self.scope = self.undefined.scope = scope
         self.link = link
         try:
-            template = self.from_string(source)
+            template, texts = self._template_for(source)
         except jinja2.TemplateSyntaxError as error:
             error.cell_source = source  # type: ignore[attr-defined]
             raise
         template.cell_source = source
         context = self.context_class(self, scope, None, template.blocks)
+        context.texts = texts
         try:
             self._collect(template.root_render_func(context), into)
         except MacroReturn:
             raise CompilationError("`return` is for macros. A cell gives the rows of its SQL.") from None
         finally:
             sets.update(context.vars)
-            self.scope = self.undefined.scope = Scope({}, {}, {})
+            self.scope = self.undefined.scope = outer
+
+    def _template_for(self, source: str) -> tuple[Any, list[str]]:
+        """A template for the Jinja in `source`, and the plain text between its tags."""
+        texts, tags = [], []
+        for line, kind, value in self.lex(source):
+            if kind != "data":
+                tags.append((line, kind, value, kind == "name" and self.scope.clashes(value)))
+            elif value:
+                texts.append(value)
+                tags.append((line, kind, "", False))
+        key = tuple(tags)
+        if (template := self._templates.get(key)) is None:
+            template = self._templates[key] = self.from_string(source)
+        return template, texts
 
     def _collect(self, pieces: Iterator[str | int], into: Rendered) -> None:
         texts, length = [], 0
@@ -106,19 +126,13 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
         return value if type(value) is str or not is_table(value) else self.link.relation_for(value)
 
     def _literal(self, value: Any) -> str:
-        _refuse_undefined(value)
-        return self.link.warehouse.literals.write(value)
+        return self.link.warehouse.literals.write(_defined(value))
 
 
-@jinja2.pass_eval_context
-def _join(context: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
-    _refuse_undefined(value)
-    return FILTERS["join"](context, value, *args, **kwargs)
-
-
-def _refuse_undefined(value: Any) -> None:
-    if isinstance(value, jinja2.Undefined):
+def _defined(value: Any) -> Any:
+    if isinstance(value, Unprintable):
         value._fail_with_undefined_error()
+    return value
 
 
 class _TableArgument:

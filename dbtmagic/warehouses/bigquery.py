@@ -132,9 +132,9 @@ class BigQuery(Warehouse):
         reference = self._uploaded[name] = dataset.table(f"{name}_{uuid.uuid4().hex}")
         target = bigquery.Table(reference, schema)
         target.expires = dt.datetime.now(dt.UTC) + _UPLOAD_LIFE
-        options = bigquery.ParquetOptions()
-        options.enable_list_inference = True
-        config = bigquery.LoadJobConfig(source_format="PARQUET", schema=schema, parquet_options=options)
+        config = bigquery.LoadJobConfig(source_format="PARQUET", schema=schema)
+        if any(pa.types.is_nested(field.type) for field in table.schema):
+            config.parquet_options = bigquery.ParquetOptions.from_api_repr({"enableListInference": True})
         parquet.write_table(table, file := io.BytesIO())
         with connections.exception_handler(name):
             client.create_dataset(dataset, exists_ok=True)

@@ -27,6 +27,7 @@ from dbtmagic.results.result import NO_ROWS
 from dbtmagic.settings import Settings
 from dbtmagic.warehouses.base import Execute, Warehouse
 from dbtmagic.warehouses.duckdb_file import FileHold, is_file, waiting_for_lock
+from dbtmagic.warehouses.duckdb_paths import RelativePaths
 from dbtmagic.warehouses.fetching import table_of
 from dbtmagic.warehouses.literals import Literals
 
@@ -76,6 +77,7 @@ class DuckDB(Warehouse):
             located.config_options = {"temp_directory": str(spill), **(credentials.config_options or {})}
         super().__init__(located, root, settings, voice)
         self._hold = FileHold(located)
+        self._paths = RelativePaths(root)
         self._is_invalidated = False
 
     @cached_property
@@ -99,8 +101,7 @@ class DuckDB(Warehouse):
         cursor = _cursor(connections)
         # Otherwise a missing table could be answered by a Python variable of dbtmagic's own.
         cursor.execute("set python_enable_replacements = false")
-        if "file_search_path" not in self.credentials.settings:
-            cursor.execute(f"set file_search_path = {self.literals.text(str(self.root))}")
+        self._paths.start(cursor)
         self._hold.watch(connections.get_thread_connection())
 
     def close(self) -> None:
@@ -126,18 +127,26 @@ class DuckDB(Warehouse):
         connection = connections.get_thread_connection()
         cursor = connection.handle.cursor()
         with connections.exception_handler(sql):
+            if not connections.supervisor:
+                return self._execute(connections, cursor, sql, fetch, limit)
             self._hold.before(connection, sql)
-            head, last = sqltext.last_apart(sql, self.dialect) if fetch else (sql, "")
-            if head:
-                cursor.execute(head)
-            if not last:
-                return connections.get_response(cursor), ArrowTable(NO_ROWS)
-            if sqltext.gives_only_a_count(last, self.dialect):
-                cursor.execute(last)
-                response = connections.get_response(cursor)
-                name = cursor.description[0][0]
-                return response, ArrowTable(pa.table({name: [row[0] for row in cursor.fetchall()]}))
-            return connections.get_response(None), ArrowTable(self._fetch(cursor, last, limit))
+            with self._paths.resolving(cursor, sql):
+                return self._execute(connections, cursor, sql, fetch, limit)
+
+    def _execute(
+        self, connections: Any, cursor: Any, sql: str, fetch: bool, limit: int | None
+    ) -> tuple[Any, agate.Table]:
+        head, last = sqltext.last_apart(sql, self.dialect) if fetch else (sql, "")
+        if head:
+            cursor.execute(head)
+        if not last:
+            return connections.get_response(cursor), ArrowTable(NO_ROWS)
+        if sqltext.gives_only_a_count(last, self.dialect):
+            cursor.execute(last)
+            response = connections.get_response(cursor)
+            name = cursor.description[0][0]
+            return response, ArrowTable(pa.table({name: [row[0] for row in cursor.fetchall()]}))
+        return connections.get_response(None), ArrowTable(self._fetch(cursor, last, limit))
 
     def _fetch(self, cursor: Any, sql: str, limit: int | None) -> pa.Table:
         try:
@@ -150,11 +159,19 @@ class DuckDB(Warehouse):
             return NO_ROWS
         names, types = relation.columns, [str(kind) for kind in relation.types]
         exported = [_GARBLED.sub(lambda match: match[1] or "VARCHAR", kind) for kind in types]
-        if exported != types:
+        is_projected = exported != types
+        if is_projected:
             casts = (f"cast(#{position} as {kind})" for position, kind in enumerate(exported, 1))
             relation = relation.project(", ".join(casts))
-        with relation.to_arrow_reader(min(limit or _BATCH_ROWS, _BATCH_ROWS)) as reader:
-            table = pa.Table.from_batches(self.budget(limit).take(reader), reader.schema)
+        try:
+            with relation.to_arrow_reader(min(limit or _BATCH_ROWS, _BATCH_ROWS)) as reader:
+                table = pa.Table.from_batches(self.budget(limit).take(reader), reader.schema)
+        except (duckdb.Error, OSError) as error:
+            if is_projected:
+                added = relation.sql_query().partition(sql.strip())[0].count("\n")
+                blank = sql.count("\n", 0, len(sql) - len(sql.lstrip()))
+                error.args = (sqltext.with_lines_moved(str(error), blank - added),)
+            raise
         columns = zip(table.columns, types, strict=True)
         return table_of(names, ((_widen(column, kind), kind, _NATIVE.get(kind)) for column, kind in columns))
 
@@ -169,8 +186,7 @@ class DuckDB(Warehouse):
         return super().gives_rows(sql, table)
 
     def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
-        blamed = re.findall(r"^\s*LINE (\d+):", str(error), re.M)
-        return int(blamed[-1]) if blamed else None
+        return sqltext.quoted_line(self.error_message(error))
 
     def fits_transaction(self, connections: Any, statements: list[str]) -> bool:
         if connections.disable_transactions:
@@ -203,6 +219,11 @@ class DuckDB(Warehouse):
         return verb in ("set", "reset", "export", "install", "load") or (
             verb == "copy" and bool(_COPIES_OUT.search(sql))
         )
+
+    @contextmanager
+    def building(self, adapter: Any, relations: list[Any]) -> Iterator[None]:
+        self._paths.forget_views()
+        yield
 
     def upload(self, connections: Any, name: str, table: pa.Table) -> str:
         _cursor(connections).register(name, table)

@@ -10,8 +10,9 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import duckdb
+from dbt.adapters.exceptions import FailedToConnectError
 
-from dbtmagic.errors import DatabaseError
+from dbtmagic import sqltext
 from dbtmagic.reporting import listing
 
 T = TypeVar("T")
@@ -21,26 +22,29 @@ _NOT_A_FILE = re.compile(r"^$|^:memory:|^\w{2,}:")
 _LOCKED = re.compile(
     r'(?:Could not set lock on|Cannot open) file "(.*?)".*?(?:held|open) in\s+(.*?\(PID \d+\))', re.S
 )
-# No statement without one of these words can change the state below.
-_MAY_CHANGE_STATE = re.compile(r"\b(?:set|reset|pragma|use|load|prepare|attach|call|secret|temp\w*)\b")
+# Only these statements change the state below. The group is the setting or extension that one names.
+_CHANGES_STATE = re.compile(
+    rf"""(?:^|;){sqltext.BLANK}(?:
+    (?:set|reset|pragma|load)\s+(?:(?:global|session|local)\s+)?([^\s=;(]+)
+    |use|prepare|attach|call|connect|create\s+(?:or\s+replace\s+)?(?:local|temp|secret))""",
+    re.I | re.S | re.X,
+)
+_IS_IN_MEMORY = "database_name in (select database_name from duckdb_databases() where path is null)"
 # Rows of kind, name and value: all that would not be there after opening the database again.
-_STATE = """
-    select 'table', table_name, '' from duckdb_tables()
-    where temporary or database_name in (select database_name from duckdb_databases() where path is null)
-    union all select 'view', view_name, '' from duckdb_views() where not internal
-    and database_name in (select database_name from duckdb_databases() where path is null)
-    union all select 'macro', function_name, '' from duckdb_functions() where not internal
-    and database_name in (select database_name from duckdb_databases() where path is null)
-    union all select 'sequence', sequence_name, '' from duckdb_sequences() where temporary
-    union all select 'type', type_name, '' from duckdb_types() where not internal and database_name = 'temp'
+_STATE = f"""
+    select 'table', table_name, '' from duckdb_tables() where {_IS_IN_MEMORY}
+    union all select 'view', view_name, '' from duckdb_views() where not internal and {_IS_IN_MEMORY}
+    union all select 'sequence', sequence_name, '' from duckdb_sequences() where {_IS_IN_MEMORY}
+    union all select 'type', type_name, '' from duckdb_types() where not internal and {_IS_IN_MEMORY}
     union all select 'attachment', database_name, '' from duckdb_databases()
-    union all select 'setting', name, value from duckdb_settings()
+    union all select 'setting', name, value from duckdb_settings() where name != 'file_search_path'
     union all select 'variable', name, '' from duckdb_variables()
     union all select 'prepared statement', name, '' from duckdb_prepared_statements()
     union all select 'extension', extension_name, '' from duckdb_extensions() where loaded
 """
-_IN_MEMORY = ("table", "view", "macro")
+_MACROS = f"select 'macro', function_name, '' from duckdb_functions() where not internal and {_IS_IN_MEMORY}"
 _SECRETS = "select 'secret', name, '' from duckdb_secrets() where not persistent"
+_STORED = ("table", "view", "sequence", "type", "macro")
 
 
 def is_file(path: str) -> bool:
@@ -54,11 +58,11 @@ def waiting_for_lock(open_database: Callable[[], T]) -> T:
             return open_database()
         except duckdb.IOException as error:
             if not (locked := _LOCKED.search(str(error))):
-                raise DatabaseError(str(error)) from None
+                raise FailedToConnectError(str(error)) from None
             if time.monotonic() > deadline:
-                raise DatabaseError(f"{locked[1]} is open in another process: {locked[2]}.") from None
+                raise FailedToConnectError(f"{locked[1]} is open in another process: {locked[2]}.") from None
         except duckdb.Error as error:
-            raise DatabaseError(str(error)) from None
+            raise FailedToConnectError(str(error)) from None
         time.sleep(0.1)
 
 
@@ -77,6 +81,7 @@ class FileHold:
         self._connections: list[Any] = []
         """The notebook's connections. A command closes its own."""
         self._fresh_states: dict[int, set[Any]] = {}
+        self._named: set[str] = set()
         self._reason: str | None = None
 
     @contextmanager
@@ -103,15 +108,16 @@ class FileHold:
         others = [other for other in self._connections if other.state == "open" and other is not connection]
         self._connections = [*others, connection]
         self._fresh_states.pop(id(connection), None)
+        self._named = self._named if others else set()
         self._reason = None
 
     def before(self, connection: Any, sql: str) -> None:
-        """Reading the state takes 50 ms, so it is put off until a statement might change it."""
+        """Reading the state takes longer than most cells, so it is put off until a statement changes it."""
         self._reason = None
-        if not self._has_files or id(connection) in self._fresh_states:
-            return
-        if any(connection is own for own in self._connections) and _MAY_CHANGE_STATE.search(sql.lower()):
-            self._fresh_states[id(connection)] = _state(connection.handle.cursor())
+        if self._has_files and (named := _CHANGES_STATE.findall(sql)):
+            self._named.update(name.strip("'\"").lower() for name in named)
+            if id(connection) not in self._fresh_states:
+                self._fresh_states[id(connection)] = _state(connection.handle.cursor())
 
     def why_kept(self) -> str:
         with self._lock:
@@ -121,13 +127,19 @@ class FileHold:
             return self._reason or ""
 
     def _would_lose(self) -> set[str]:
-        added = set()
+        lost = {"setting file_search_path"} if "file_search_path" in self._named else set()
         if self._has_memory:
-            added |= {row for row in _state(self._environment.conn) if row[0] in _IN_MEMORY}
+            stored = _state(self._environment.conn, _MACROS)
+            lost |= {f"{kind} {name}" for kind, name, _ in stored if kind in _STORED}
         for connection in self._connections:
             if connection.state == "open" and (fresh := self._fresh_states.get(id(connection))):
-                added |= _state(connection.handle.cursor()) - fresh
-        return {f"{kind} {name}" for kind, name, _ in added}
+                known = {name for _, name, _ in fresh}
+                for kind, name, _ in _state(connection.handle.cursor(), _MACROS) - fresh:
+                    # An extension that loaded itself, with its settings, will do so again.
+                    is_automatic = kind in ("extension", "setting") and name not in known
+                    if not is_automatic or any(name.lower() in named for named in self._named):
+                        lost.add(f"{kind} {name}")
+        return lost
 
     def release(self) -> None:
         if not self._is_held or not self._lock.acquire(blocking=False):
@@ -145,7 +157,7 @@ class FileHold:
             if connection.state == "open":
                 connection.handle.close()
                 connection.state = "closed"
-        self._connections, self._fresh_states = [], {}
+        self._connections, self._fresh_states, self._named = [], {}, set()
         self._environment.close()
 
     def _release_when_idle(self) -> None:
@@ -160,8 +172,10 @@ class FileHold:
                     return
 
 
-def _state(cursor: Any) -> set[Any]:
-    state = set(cursor.execute(_STATE).fetchall())
+def _state(cursor: Any, *more: str) -> set[Any]:
+    state = set()
+    for sql in (_STATE, *more):
+        state.update(cursor.execute(sql).fetchall())
     with suppress(duckdb.PermissionException):  # Without access to files, there is no listing of secrets.
         state.update(cursor.execute(_SECRETS).fetchall())
     return state

@@ -28,7 +28,6 @@ from dbtmagic.warehouses.literals import NO_VALUES, Literals
 _CHUNK_BYTES = 1 << 22
 _CURSOR = "dbtmagic_rows"
 _COPYABLE = ("select", "values", "table")
-_LINE = re.compile(r"^LINE (\d+):", re.M)
 _OUTSIDE_TRANSACTIONS = re.compile(
     r"""vacuum|cluster|reindex|discard\s+all|alter\s+(?:system|database|subscription)
     |(?:create|drop)\s+(?:database|tablespace|subscription|(?:unique\s+)?index\s+concurrently)
@@ -152,8 +151,8 @@ class Postgres(Warehouse):
 
     def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
         # With a `QUERY:`, the line is one of a function's.
-        blamed = _LINE.search(message := self.error_message(error))
-        return int(blamed[1]) if blamed and "\nQUERY:" not in message else None
+        message = self.error_message(error)
+        return None if "\nQUERY:" in message else sqltext.quoted_line(message)
 
     def fits_transaction(self, connections: Any, statements: list[str]) -> bool:
         return not any(_OUTSIDE_TRANSACTIONS.match(sql, sqltext.lead(sql)) for sql in statements)
@@ -280,8 +279,7 @@ def _send(
             execute(head + sql + tail)
     except DbtDatabaseError as error:
         if "\nQUERY:" not in error.msg:
-            added = head.count("\n")
-            error.msg = _LINE.sub(lambda line: f"LINE {int(line[1]) - added}:".ljust(len(line[0])), error.msg)
+            error.msg = sqltext.with_lines_moved(error.msg, -head.count("\n"))
         raise
 
 

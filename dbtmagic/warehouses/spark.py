@@ -28,6 +28,7 @@ _JOB_PROPERTIES = ("spark.jobGroup.id", "spark.job.description", "spark.job.inte
 _JAVA_FRAMES = re.compile(r"\n+JVM stacktrace:.*|\n\s+at [\w.$/]+\(.*|(?<=\d);\n['+:A-Z].*", re.S)
 _NOT_IN_ARROW = re.compile(r"interval(?! (?:day|hour|minute|second))|variant")
 _TOO_LARGE = re.compile(r"spark\.driver\.maxResultSize|OutOfMemoryError")
+_TYPE_NAMES = {"timestamp": "timestamp_ntz", "timestamptz": "timestamp", "interval": "interval day to second"}
 _PAST_THE_LIMIT = "dbtmagic.max_result_bytes"
 _ROWS_OF_PARTITION = 2**33 - 1  # The low bits of `monotonically_increasing_id`.
 
@@ -39,6 +40,9 @@ class SparkLiterals(Literals):
 
     def timestamp(self, value: dt.datetime) -> str:
         return f"timestamp{'' if value.tzinfo else '_ntz'} '{value.isoformat(' ')}'"
+
+    def type_name(self, name: str) -> str:
+        return _TYPE_NAMES.get(name) or super().type_name(name)
 
     def interval(self, value: dt.timedelta) -> str:
         return f"interval '{seconds(value)}' second"
@@ -120,9 +124,8 @@ class Spark(Warehouse):
 
     def read(self, connections: Any, cursor: Any, limit: int | None) -> pa.Table:
         frame = getattr(getattr(cursor, "_cursor", None), "_df", None)
-        if not hasattr(type(frame), "toArrow"):  # Another method, or Spark 3.
+        if frame is None or not getattr(type(frame), "toArrow", None):  # Another method, or Spark 3.
             return super().read(connections, cursor, limit)
-        assert frame is not None
         fields = frame.schema.fields
         if not fields:
             return NO_ROWS
@@ -170,8 +173,8 @@ class Spark(Warehouse):
     def _as_query(self, table: pa.Table) -> str:
         literals = self.literals
         columns = (
-            f"cast(col{position} as {uploads.type_name(field, literals)}) as {literals.identifier(field.name)}"
-            for position, field in enumerate(table.schema, 1)
+            f"cast(col{number} as {uploads.type_name(field, literals)}) as {literals.identifier(field.name)}"
+            for number, field in enumerate(table.schema, 1)
         )
         rows = ", ".join(uploads.values_lists(table, literals))
         nothing = f"({', '.join(['null'] * table.num_columns)}) limit 0"

@@ -10,6 +10,10 @@ export function IconButton(props: { icon: LabIcon; label: string; disabled?: boo
   );
 }
 
+export function SearchBox(props: React.InputHTMLAttributes<HTMLInputElement>) {
+  return <input className="dbt-Input" type="search" spellCheck={false} {...props} />;
+}
+
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -31,12 +31,11 @@ export function messageOf(error: unknown): string {
 export class KernelLink {
   /** A cell has run, or the kernel has changed. */
   readonly changed = new Signal<this, void>(this);
-  /** The kernel has gone, and every result with it. */
+  /** The kernel has gone or is another one, so its results may be too. */
   readonly lost = new Signal<this, void>(this);
 
-  private commId: Promise<string | undefined> | undefined;
+  private found = false;
   private subshellId: Promise<string | null> | undefined;
-  private loaded = false;
 
   constructor(private readonly session: ISessionContext) {
     session.kernelChanged.connect(() => this.reset(), this);
@@ -46,10 +45,7 @@ export class KernelLink {
     session.iopubMessage.connect((_, message) => {
       const parent = message.parent_header as Partial<KernelMessage.IHeader>;
       const idle = KernelMessage.isStatusMsg(message) && message.content.execution_state === 'idle';
-      if (idle && parent.msg_type === 'execute_request') {
-        if (!this.loaded) this.commId = undefined;
-        this.changed.emit();
-      }
+      if (idle && parent.msg_type === 'execute_request') this.changed.emit();
     }, this);
   }
 
@@ -62,8 +58,8 @@ export class KernelLink {
   }
 
   private reset(): void {
-    this.commId = this.subshellId = undefined;
-    this.loaded = false;
+    this.subshellId = undefined;
+    this.found = false;
     this.lost.emit();
     this.changed.emit();
   }
@@ -71,18 +67,16 @@ export class KernelLink {
   private async request(method: string, params: unknown, concurrent: boolean): Promise<unknown> {
     const kernel = this.session.session?.kernel;
     if (!kernel || kernel.isDisposed || kernel.status.endsWith('restarting')) throw new Offline();
-    const commId = await (this.commId ??= findComm(kernel));
-    if (!commId) throw new Offline();
-    this.loaded = true;
     const subshellId = concurrent ? await (this.subshellId ??= startSubshell(kernel)) : null;
+    const envelope = { channel: 'shell', session: kernel.clientId, subshellId } as const;
+    this.found ||= await hasComm(kernel, envelope);
+    if (!this.found) throw new Offline();
 
     const future = kernel.sendShellMessage(
       KernelMessage.createMessage<KernelMessage.ICommMsgMsg<'shell'>>({
+        ...envelope,
         msgType: 'comm_msg',
-        channel: 'shell',
-        session: kernel.clientId,
-        subshellId,
-        content: { comm_id: commId, data: { method, params } as JSONObject },
+        content: { comm_id: COMM_TARGET, data: { method, params } as JSONObject },
       }),
     );
     const replies: { value?: unknown; error?: string; opening?: true }[] = [];
@@ -92,6 +86,7 @@ export class KernelLink {
     // A restart cancels the future.
     await future.done.catch(() => undefined);
     const [reply] = replies;
+    this.found = reply !== undefined;
     if (!reply) throw new Offline();
     if (reply.error !== undefined) throw new Error(reply.error);
     if (!reply.opening) return reply.value;
@@ -100,11 +95,20 @@ export class KernelLink {
   }
 }
 
-async function findComm(kernel: Kernel.IKernelConnection): Promise<string | undefined> {
-  const reply = await kernel.requestCommInfo({ target_name: COMM_TARGET }).catch(() => undefined);
-  return reply?.content.status === 'ok' ? Object.keys(reply.content.comms)[0] : undefined;
+type Envelope = { channel: 'shell'; session: string; subshellId: string | null };
+
+async function hasComm(kernel: Kernel.IKernelConnection, envelope: Envelope): Promise<boolean> {
+  const request = KernelMessage.createMessage<KernelMessage.ICommInfoRequestMsg>({
+    ...envelope,
+    msgType: 'comm_info_request',
+    content: { target_name: COMM_TARGET },
+  });
+  const done = kernel.sendShellMessage(request, true).done.catch(() => undefined);
+  const content = ((await done) as KernelMessage.ICommInfoReplyMsg | undefined)?.content;
+  return content?.status === 'ok' && COMM_TARGET in content.comms;
 }
 
+/** A subshell answers on a thread of its own, while a cell runs. */
 async function startSubshell(kernel: Kernel.IKernelConnection): Promise<string | null> {
   if (!kernel.supportsSubshells) return null;
   const reply = await kernel.requestCreateSubshell({}).done.catch(() => undefined);

@@ -1,5 +1,5 @@
 import pytest
-from IPython.core.completer import CompletionContext, provisionalcompleter
+from IPython.core.completer import provisionalcompleter
 
 from tests.harness import Notebook, write_project
 
@@ -58,17 +58,15 @@ class Editor:
     def body(self, body):
         return self.complete(f"%%dbt\n{body}")
 
-    def match(self, cell):
-        lines = cell.partition("¦")[0].split("\n")
-        return self.assistant.match(CompletionContext("", cell.replace("¦", ""), len(lines[-1]), len(lines) - 1, None))
-
     def help(self, cell):
         return self.assistant.help(cell.replace("¦", ""), cell.index("¦"))
 
 
 @pytest.fixture(scope="module")
 def editor(tmp_path_factory):
-    root = write_project(tmp_path_factory.mktemp("shop"), FILES, vars={"start": "2026-01-01", "shop": {"size": 3}})
+    root = write_project(
+        tmp_path_factory.mktemp("shop"), FILES, vars={"start": "2026-01-01", "shop": {"size": 3}}
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(root)
         notebook = Notebook()

@@ -2,6 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dbtmagic.assist.completion import complete
+from dbtmagic.assist.cursor import locate
+from dbtmagic.assist.help import explain
 from tests.harness import write_files
 
 pytestmark = pytest.mark.xdist_group("assist")
@@ -61,7 +64,10 @@ def test_the_line_of_a_magic_completes(editor, cell, expected):
         ("{{ 1 | liter¦ }}", ["literal"]),
         ("{% if 1 %}{%- endi¦ %}", ["endif"]),
         ("{{ config(materialized='in¦') }}", ["incremental"]),
-        ("{{ config(tags=['a'], on_sch¦) }}", ["on_schema_change="]),
+        (
+            "{{ config(tags=['a'], on_schema_change¦) }}",
+            ["on_schema_change=", "incremental_validate_on_schema_change"],
+        ),
         ("{{ {'a': {'b': '}}'}} }} {{ ref('cus¦", ["customers"]),
     ],
 )
@@ -73,7 +79,10 @@ def test_jinja_completes(editor, body, expected):
     ("body", "expected"),
     [
         ("select ¦ from {{ ref('orders') }}", ORDERS),
-        ("select c.¦ from {{ ref('orders') }} o join {{ ref('customers') }} c on", ["customer_id", "full_name"]),
+        (
+            "select c.¦ from {{ ref('orders') }} o join {{ ref('customers') }} c on",
+            ["customer_id", "full_name"],
+        ),
         ("select 1 from {{ source('raw', 'events') }} where se¦", ["seen_at"]),
         ("select ¦ from main.events", ["event_id", "seen_at", "events"]),
         ("select ¦ from {{ budget }}", ["month", "planned"]),
@@ -85,7 +94,10 @@ def test_jinja_completes(editor, body, expected):
         ("select ¦ from {{ ref('prices', v=1) }}", ["old_price"]),
         ('select "Sh¦" from {{ ref("orders") }}', ['"Ship to"']),
         ("select amount * 2 as twice from {{ ref('orders') }} order by tw¦", ["twice"]),
-        ("select 1 from {{ ref('orders') }}; select ¦ from {{ ref('customers') }}", ["customer_id", "full_name"]),
+        (
+            "select 1 from {{ ref('orders') }}; select ¦ from {{ ref('customers') }}",
+            ["customer_id", "full_name"],
+        ),
         ("select 1 from {{ ref('orders') }} o where exists (select 1 from hits where o.am¦)", ["amount"]),
         ("update {{ ref('customers') }} set fu¦", ["full_name"]),
     ],
@@ -155,14 +167,52 @@ def test_completion_follows_files_cells_and_tables(editor):
     assert editor.body("select notes.¦ from notes") == ["a", "b"]
 
 
-PIECES = ["select ", "from ", "with a as ", "(", ")", ",", ".", "'", '"', ";", "\n", "*", " o", "{{", "}}", "{%", "%}"]
-PIECES += ["{#", "ref('orders')", "{{ ref('orders') }}", "euros(", " join ", " union ", "values ", "--", "=", "|"]
+PIECES = [
+    "select ",
+    "from ",
+    "with a as ",
+    "(",
+    ")",
+    ",",
+    ".",
+    "'",
+    '"',
+    ";",
+    "\n",
+    "*",
+    " o",
+    "{{",
+    "}}",
+    "{%",
+    "%}",
+]
+PIECES += [
+    "{#",
+    "ref('orders')",
+    "{{ ref('orders') }}",
+    "euros(",
+    " join ",
+    " union ",
+    "values ",
+    "--",
+    "=",
+    "|",
+]
 
 
 @settings(max_examples=300, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=9), st.lists(st.sampled_from(PIECES), max_size=9))
 def test_no_half_typed_cell_makes_completion_or_help_fail(editor, before, after):
-    cell = f"%%dbt\n{''.join(before)}¦{''.join(after)}"
-    # IPython would print an error from the matcher and go on, so it is called directly.
-    assert isinstance(editor.match(cell)["completions"], list)
-    assert isinstance(editor.help(cell), str | None)
+    start = "%%dbt\n" + "".join(before)
+    text, offset = start + "".join(after), len(start)
+    # The assistant would answer any error with silence, so what it calls is called directly.
+    with editor.assistant.consulting() as known:
+        spot = locate(text, offset)
+        found = complete(known, text, offset, spot) if spot else []
+        assert all(word and "dbtmagic_" not in word for word, _ in found)
+        assert "dbtmagic_" not in explain(known, text, offset)
+
+
+def test_sql_that_cannot_be_parsed_logs_nothing(editor, caplog):
+    assert editor.body("alter sequence s restart with ¦") == [""]
+    assert caplog.records == []

@@ -5,7 +5,9 @@ import pytest
 pytestmark = pytest.mark.xdist_group("assist")
 
 
-@pytest.mark.parametrize("body", ["{{ eu¦ros('a') }}", "{{ euros(¦", "{{ euros('a', 3¦) }}", "{{ euros('a¦') }}"])
+@pytest.mark.parametrize(
+    "body", ["{{ eu¦ros('a') }}", "{{ euros(¦", "{{ euros('a', 3¦) }}", "{{ euros('a¦') }}"]
+)
 def test_a_macro_shows_its_signature_docs_and_source(editor, body):
     text = editor.help(f"%%dbt\nselect {body}")
     assert text.startswith("euros(cents, places=2)\nmacro in shop, macros/euros.sql\n\nCents as euros.")
@@ -24,7 +26,10 @@ def test_a_model_shows_its_description_columns_and_relation(editor, body):
 @pytest.mark.parametrize(
     ("cell", "expected"),
     [
-        ("%%dbt\n{{ load_result('t¦op') }}", r"result 'top': 1 row × 2 columns\n\nrank +INTEGER\nlabel +VARCHAR"),
+        (
+            "%%dbt\n{{ load_result('t¦op') }}",
+            r"result 'top': 1 row × 2 columns\n\nrank +INTEGER\nlabel +VARCHAR",
+        ),
         ("%%dbt\nfrom {{ bud¦get }}", r"budget: 2 rows × 2 columns\n\nmonth +int64"),
         ("%%dbt\n{{ source('raw', 'ev¦ents') }}", r"raw.events: source(?s:.*)seen_at +TIMESTAMP"),
         ("%%dbt\n{{ var('sta¦rt') }}", "var start = '2026-01-01'"),

@@ -82,7 +82,9 @@ def _answers(url):
 @contextmanager
 def chromium(**options):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, ignore_default_args=["--hide-scrollbars"])
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, ignore_default_args=["--hide-scrollbars"]
+        )
         settings = {"viewport": {"width": 1400, "height": 1000}, **options}
         yield browser.new_context(permissions=["clipboard-read", "clipboard-write"], **settings)
         browser.close()
@@ -100,7 +102,7 @@ class Lab:
     def __init__(self, context, url):
         self.page = context.new_page()
         self.problems = []
-        self.page.on("pageerror", lambda error: self.problems.append(str(error)))
+        self.page.on("pageerror", lambda error: self.problems.append(f"{error} {error.stack}"))
         self.page.on("console", self._hear)
         self.page.goto(url)
         self.wait_for_kernel()
@@ -115,7 +117,9 @@ class Lab:
         self.page.wait_for_function(f"{context}?.kernelDisplayStatus === 'idle'", timeout=90_000)
 
     def command(self, name, **arguments):
-        self.page.evaluate(f"async ([name, args]) => void await {_APP}.commands.execute(name, args)", [name, arguments])
+        self.page.evaluate(
+            f"async ([name, args]) => void await {_APP}.commands.execute(name, args)", [name, arguments]
+        )
 
     def on_notebook(self, script, argument=None):
         """Run JavaScript that sees the notebook's `panel`, its cells as `shared`, and `argument`."""

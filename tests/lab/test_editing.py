@@ -3,6 +3,7 @@
 import pytest
 
 import dbtmagic
+from dbtmagic.errors import NeedsWarehouseError
 from dbtmagic.lab import editing
 from dbtmagic.magics.extension import current_notebook
 
@@ -32,7 +33,9 @@ def test_a_preview_sends_nothing_and_changes_nothing(nb):
 
 def test_a_model_previews_as_a_first_build_without_the_notebooks_variables(nb):
     nb("n = 3")
-    incremental = "{{ config(materialized='incremental') }}select 1{% if is_incremental() %} from {{ this }}{% endif %}"
+    incremental = (
+        "{{ config(materialized='incremental') }}select 1{% if is_incremental() %} from {{ this }}{% endif %}"
+    )
     answer = preview(f"%%dbt model m\n{incremental}")
     assert (answer["sql"], answer["note"]) == ("select 1", "as for a first build")
     assert preview("%%dbt model m\nselect '{{ this }}'")["state"] == "needs-run"
@@ -64,3 +67,13 @@ def test_formatting_keeps_the_magic_line_and_follows_the_projects_settings(tmp_p
 def test_what_cannot_be_formatted_is_refused(tmp_path, cell):
     with pytest.raises(dbtmagic.DbtMagicError):
         editing.formatted(cell, tmp_path)
+
+
+def test_a_preview_cannot_reach_the_connection(nb):
+    """It is how BigQuery's `adapter.drop_relation` gets to its client, with no statement to refuse."""
+    nb.query("select 1")
+    link = nb.session.workspace.project.link
+    link.gate.dry = True
+    with pytest.raises(NeedsWarehouseError):
+        link.adapter.connections.get_thread_connection()
+    link.gate.dry = False

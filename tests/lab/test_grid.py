@@ -1,7 +1,6 @@
 """The kernel's side of the grid, on results that DuckDB gave."""
 
 import csv
-import datetime as dt
 import io
 import json
 
@@ -30,11 +29,11 @@ PEOPLE = """
 """
 EVERY_TYPE = """
     select n, n::hugeint * 10 huge, 340282366920938463463374607431768211455::uhugeint - n::uhugeint vast,
-        n / 3 ratio, (n / 4)::float small, n::decimal(30, 10) exact, ('1' || repeat('0', 90))::bignum bignum,
+        n / 3 ratio, (n / 4)::float small, n::decimal(30, 10) exact, ('1' || repeat('0', 50))::bignum bignum,
         date '2026-01-01' + n::int as day, if(n = 1, 'infinity', '2026-01-01')::date far,
         timestamp '2026-01-01' + to_hours(n) as moment, timestamptz '2026-01-01 00:00Z' + to_days(n) zoned,
         time '01:00' + to_hours(n) clock, to_months(n) span, uuid() uid, [n, null] list, {'a': n} struct,
-        map {n: 'x'} map, encode(n::text) bytes, 'a'::enum('a', 'b') tag, null nought, n > 1 flag,
+        map {'x': n} map, encode(n::text) bytes, 'a'::enum('a', 'b') tag, null nought, n > 1 flag,
         union_value(num := n) either, [n, n]::int[2] pair, '{"a": 1}'::json doc, '101'::bit bits
     from (select range n from range(3) union all select null)
 """
@@ -84,7 +83,11 @@ def test_a_filter_keeps_the_rows_that_it_names(grid, condition, ids):
 
 @pytest.mark.parametrize(
     ("condition", "message"),
-    [("nmae = 1", "Did you mean 'name'"), ("day > soon", "Write it like 2026-01-02"), ("id >", "cannot be compared")],
+    [
+        ("nmae = 1", "Did you mean 'name'"),
+        ("day > soon", "Write it like 2026-01-02"),
+        ("id >", "cannot be compared"),
+    ],
 )
 def test_a_bad_filter_says_why(grid, condition, message):
     with pytest.raises(dbtmagic.DbtMagicError, match=message):
@@ -98,6 +101,8 @@ def test_sorting_is_by_value_with_null_last(grid):
     assert first_column(people, "", -4, 1) == ["9", BIG, LESS, "10"]
     assert first_column(people, "ok = true", 1) == ["9", BIG]
     assert first_column(grid("select unnest([100, 20, -3])::bignum"), "", 1) == ["-3", "20", "100"]
+    with pytest.raises(dbtmagic.DbtMagicError, match="76 digits"):
+        first_column(grid("select repeat('9', 77)::bignum"), "", 1)
 
 
 def test_every_type_can_be_sorted_searched_exported_and_charted(grid):
@@ -115,13 +120,25 @@ def test_every_type_can_be_sorted_searched_exported_and_charted(grid):
     assert len(list(csv.reader(io.StringIO(every.csv(0)["text"])))) == 2
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
-@given(st.dates(), st.datetimes(), st.decimals(-99, 99, places=6), st.integers(-(2**63), 2**63 - 1))
-def test_the_quick_text_of_a_column_is_the_text_that_is_shown(day, moment, number, whole):
-    moments = [moment, moment.replace(microsecond=0), dt.datetime(1, 1, 1)]
-    table = pa.table({"a": [day] * 3, "b": moments, "c": [number, 0, None], "d": [whole] * 3, "e": [True] * 3})
-    for column in columns_of(table):
-        assert column.texts.to_pylist() == texts(column.values, column.field)
+MOMENTS = st.datetimes() | st.datetimes().map(lambda moment: moment.replace(microsecond=0))
+QUICK_TYPES = {
+    pa.date32(): st.dates(),
+    pa.timestamp("us"): MOMENTS,
+    pa.timestamp("us", "UTC"): MOMENTS,
+    pa.decimal128(38, 9): st.decimals(-99, 99, places=9),
+    pa.float64(): st.floats() | st.floats(-1e17, 1e17) | st.floats(-0.01, 0.01),
+    pa.int64(): st.integers(-(2**63), 2**63 - 1),
+    pa.bool_(): st.booleans(),
+}
+
+
+@pytest.mark.parametrize("kind", QUICK_TYPES, ids=str)
+@settings(max_examples=50, deadline=None, derandomize=True, database=None)
+@given(st.data())
+def test_the_quick_text_of_a_column_is_the_text_that_is_shown(kind, data):
+    values = data.draw(st.lists(st.none() | QUICK_TYPES[kind]))
+    (column,) = columns_of(pa.table({"a": pa.array(values, kind)}))
+    assert column.texts.to_pylist() == texts(column.values, column.field)
 
 
 def test_csv_keeps_text_as_text_and_numbers_as_numbers(grid):

@@ -117,6 +117,7 @@ def test_a_cell_may_bring_its_own_transactions(wh):
     assert ids(wh) == [2, 3, 6]
 
 
+@pytest.mark.on("duckdb", "postgres", "default", "spark", "snowflake")  # The emulator cannot load Parquet.
 def test_a_dataframe_goes_in_exact_and_leaves_nothing(wh, kind):
     size = len(AWKWARD_TEXTS) + 1
     frame = wh.variables["df"] = pd.DataFrame(

@@ -52,7 +52,9 @@ class BodyParser extends Parser {
   createParse(input: Input, _: readonly TreeFragment[], ranges: readonly { from: number; to: number }[]) {
     const source = input.read(0, input.length);
     const skipped = magicLine(source)?.length ?? 0;
-    return this.body.startParse(' '.repeat(skipped) + source.slice(skipped), [], ranges);
+    // lang-jinja's grammar lacks the dashes of `{{- x -}}`.
+    const body = source.slice(skipped).replace(/(?<=\{\{)-|-(?=\}\})/g, ' ');
+    return this.body.startParse(' '.repeat(skipped) + body, [], ranges);
   }
 }
 

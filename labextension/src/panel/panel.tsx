@@ -2,7 +2,7 @@ import { LabIcon, ReactWidget, refreshIcon } from '@jupyterlab/ui-components';
 import type { Message } from '@lumino/messaging';
 import React, { useCallback, useState } from 'react';
 
-import { IconButton } from '../controls';
+import { IconButton, SearchBox } from '../controls';
 import { useAnswer, useSignal } from '../hooks';
 import { messageOf, Offline } from '../link';
 import type { DbtNotebook } from '../notebook';
@@ -81,12 +81,9 @@ function Contents({ notebook }: { notebook: DbtNotebook }) {
         )}
         <IconButton icon={refreshIcon} label="Refresh" onClick={() => link.changed.emit()} />
       </header>
-      <input
-        className="dbt-Input"
-        type="search"
+      <SearchBox
         aria-label="Search the project"
         placeholder="Search names and columns"
-        spellCheck={false}
         value={text}
         onChange={({ target }) => setText(target.value)}
       />

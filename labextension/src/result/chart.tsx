@@ -26,7 +26,7 @@ export function Chart({ rows }: { rows: Rows }) {
   const options = rows.columns.map(({ name, kind }, value) => ({ label: name, value, kind }));
   return (
     <div className="dbt-Chart">
-      <div className="dbt-Chart-controls">
+      <div className="dbt-Chart-controls" data-lm-suppress-shortcuts>
         {spec.y !== null && (
           <HTMLSelect
             aria-label="Aggregate"

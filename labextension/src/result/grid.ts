@@ -9,6 +9,7 @@ import { type Rows, span } from './rows';
 
 const ROW_HEIGHT = 24;
 const HEADER_ROWS = 2;
+const MOST_JUMPS = 8;
 
 /** Draws rows with regular-table, and adds sorting and a cell cursor for the mouse and the keyboard. */
 export class Grid {
@@ -128,25 +129,32 @@ export class Grid {
     action();
   }
 
-  private async moveTo(toX: number, toY: number): Promise<void> {
+  private async moveTo(x: number, y: number): Promise<void> {
     const { table, rows } = this;
-    const x = Math.max(0, Math.min(toX, rows.columns.length - 1));
-    const y = Math.max(0, Math.min(toY, rows.count - 1));
-    this.cursor = { x, y };
+    const clamped = (index: number, count: number) => Math.max(0, Math.min(index, count - 1));
+    const cursor = (this.cursor = { x: clamped(x, rows.columns.length), y: clamped(y, rows.count) });
 
     // Browsers limit an element's height, so on a long result a row is less than ROW_HEIGHT of scrolling.
     const fitting = Math.floor(table.clientHeight / ROW_HEIGHT) - HEADER_ROWS;
     const perRow = (table.scrollHeight - table.clientHeight) / Math.max(1, rows.count - fitting);
-    table.scrollTop = Math.min(Math.max(table.scrollTop, (y + 1 - fitting) * perRow), Math.ceil(y * perRow));
+    const least = (cursor.y + 1 - fitting) * perRow;
+    const top = (table.scrollTop = Math.min(Math.max(table.scrollTop, least), Math.ceil(cursor.y * perRow)));
     await table.draw();
 
+    // A column's width is a guess until it has been drawn, so one jump may fall short.
+    for (let jump = 0; jump < MOST_JUMPS && cursor === this.cursor && !this.showsCursor(); jump++) {
+      const scrolled = table.scrollToCell(cursor.x, cursor.y);
+      table.scrollTop = top;
+      await scrolled;
+      await table.draw();
+    }
+  }
+
+  private showsCursor(): boolean {
+    const { table } = this;
     const cell = table.querySelector('.dbt-mod-cursor')?.getBoundingClientRect();
     const left = table.querySelector('tbody th')?.getBoundingClientRect().right ?? 0;
     const right = table.getBoundingClientRect().left + table.clientWidth;
-    if (cell && cell.left >= left - 1 && cell.right <= right) return;
-    const { scrollTop } = table;
-    const scrolled = table.scrollToCell(x, y);
-    table.scrollTop = scrollTop;
-    await scrolled;
+    return cell !== undefined && cell.left >= left - 1 && cell.right <= right + 1;
   }
 }

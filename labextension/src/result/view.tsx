@@ -2,7 +2,7 @@ import { Clipboard } from '@jupyterlab/apputils';
 import { copyIcon, downloadIcon } from '@jupyterlab/ui-components';
 import React, { useEffect, useLayoutEffect, useRef, useState } from 'react';
 
-import { IconButton, plural } from '../controls';
+import { IconButton, plural, SearchBox } from '../controls';
 import { highlightSql } from '../editor/syntax';
 import { useSignal } from '../hooks';
 import { Chart } from './chart';
@@ -117,13 +117,10 @@ function RowTools({ rows, hidden }: { rows: Rows; hidden: boolean }) {
   };
   return (
     <div className="dbt-Result-tools" hidden={hidden}>
-      <input
-        className="dbt-Input"
-        type="search"
+      <SearchBox
         aria-label="Filter rows"
         placeholder="Filter: text, or id > 5"
         title={FILTER_HELP}
-        spellCheck={false}
         value={filter}
         onChange={({ target }) => setFilter(target.value)}
         onKeyDown={({ key }) => key === 'Enter' && void rows.filter(filter.trim())}

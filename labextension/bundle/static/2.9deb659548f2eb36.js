@@ -83,7 +83,7 @@
   font: inherit;
 }
 `,""]),e.d(r,{},{A:n})},38(t,r,e){var o=e(34),a=e.n(o),i=e(35),n=(e.n(i))()(a());n.push([t.id,`.dbt-Editor-magic {
-  color: var(--jp-mirror-editor-meta-color);
+  color: var(--jp-mirror-editor-operator-color);
 }
 
 .dbt-Editor-jinja {
@@ -306,7 +306,8 @@
 
 .dbt-Result-tools:not([hidden]) {
   display: flex;
-  flex: 0 1 320px;
+  flex: 1 1 160px;
+  max-width: 320px;
   gap: 2px;
   min-width: 0;
   padding: 3px 0;
