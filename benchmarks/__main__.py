@@ -3,7 +3,6 @@
 import argparse
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import NamedTuple
 import duckdb
 
 from benchmarks.projects import HUNDRED_ROWS, write_project
-from benchmarks.timing import Kernel, dbt_command, medians, shown, varied
+from benchmarks.timing import Kernel, dbt_command, medians, private_cache, shown, varied
 
 LOAD = "%load_ext dbtmagic"
 JUPYSQL = (
@@ -164,9 +163,7 @@ def main() -> None:
         "--large", type=Path, help="a project with models m0 to m2, in place of the generated one"
     )
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.environ.update(XDG_CACHE_HOME=str(folder / "cache"), DO_NOT_TRACK="1")
+    with private_cache() as folder:
         small, large = small_project(folder), folder / "large"
         shutil.copytree(options.large, large) if options.large else write_project(large, 2000)
         parts = {

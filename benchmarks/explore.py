@@ -1,12 +1,10 @@
 """Times diff and profile of ten million rows beside hand-written SQL, and lineage on 2,000 models."""
 
 import argparse
-import os
-import tempfile
 from pathlib import Path
 
 from benchmarks.projects import write_project
-from benchmarks.timing import Kernel, medians, shown
+from benchmarks.timing import Kernel, medians, private_cache, shown
 
 LOAD = "%load_ext dbtmagic"
 VALUES = ["customer", "status", "amount", "day", "score"]
@@ -14,7 +12,8 @@ TABLES = """
 create table a as select
     range as id, (hash(range) % 100000)::int as customer,
     ['placed', 'shipped', 'delivered', 'returned'][1 + range % 4] as status,
-    (hash(range + 1) % 100000 / 100)::decimal(10, 2) as amount, date '2020-01-01' + (range % 2000)::int as day,
+    (hash(range + 1) % 100000 / 100)::decimal(10, 2) as amount,
+    date '2020-01-01' + (range % 2000)::int as day,
     case when range % 50 > 0 then hash(range + 2) % 1000000 / 1e6 end as score
 from range(ROWS);
 create table b as select * replace (
@@ -104,12 +103,11 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000, help="0 leaves out diff and profile")
     parser.add_argument("--models", type=int, default=2000, help="0 leaves out lineage")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        os.environ.update(XDG_CACHE_HOME=f"{name}/cache", DO_NOT_TRACK="1")
+    with private_cache() as folder:
         if options.rows:
-            beside_sql(Path(name), options.rows)
+            beside_sql(folder, options.rows)
         if options.models:
-            lineage(Path(name, "large"), options.models)
+            lineage(folder / "large", options.models)
 
 
 if __name__ == "__main__":

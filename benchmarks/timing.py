@@ -6,8 +6,10 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +28,14 @@ def _timed(name, line, cell):
 def varied(text: str) -> str:
     """`text` with a number that no earlier cell had in place of `#N`, so that no cache can answer it."""
     return text.replace("#N", str(next(_numbers)))
+
+
+@contextmanager
+def private_cache() -> Iterator[Path]:
+    """A temporary folder, which also takes the place of the user's cache."""
+    with tempfile.TemporaryDirectory() as name:
+        os.environ.update(XDG_CACHE_HOME=f"{name}/cache", DO_NOT_TRACK="1")
+        yield Path(name)
 
 
 class Kernel:
@@ -70,7 +80,7 @@ class Kernel:
 def dbt_command(root: Path, *arguments: str) -> float:
     started = time.perf_counter()
     command = [Path(sys.executable).with_name("dbt"), *map(varied, arguments)]
-    subprocess.run(command, cwd=root, check=True, capture_output=True, env=os.environ | {"DO_NOT_TRACK": "1"})
+    subprocess.run(command, cwd=root, check=True, capture_output=True)
     return time.perf_counter() - started
 
 

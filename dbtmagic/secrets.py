@@ -20,9 +20,10 @@ _SECRET_KEY = re.compile(rf"(?:{_SECRET_NAME})$|\.account\.key\.", re.I)
 _EMBEDDED = re.compile(
     rf"""://[^/:@\s]*:([^/\s]+)@|(?:{_SECRET_NAME})\s*=\s*(?:'([^']+)'|\{{([^}}]+)\}}|([^\s;&']+))""", re.I
 )
-# In a profile that may not be valid YAML: a secret's key, the rest of its line, and the lines indented under it.
+# In a profile that may not be valid YAML: a secret's key, the rest of its line, and the lines under it.
 _IN_PROFILE = re.compile(
-    rf"""^([ \t]*)(?:[^\n]*[-{{,][ \t]*)?["']?[\w.]*(?:{_SECRET_NAME})["']?[ \t]*[:=](.*(?:\n\1[ \t]+\S.*)*)""",
+    rf"""^([ \t]*)(?:[^\n]*[-{{,][ \t]*)?["']?[\w.]*(?:{_SECRET_NAME})["']?[ \t]*[:=]"""
+    r"""(.*(?:\n\1[ \t]+\S.*)*)""",
     re.I | re.M,
 )
 _ENV_VAR = re.compile(r"""env_var\(\s*\\?['"]+(\w+)""")

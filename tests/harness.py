@@ -34,6 +34,7 @@ class Notebook:
             show = sys.displayhook
             self.shell.display_trap.hook = lambda value: (values.append(value), show(value))
             run = self.shell.run_cell(textwrap.dedent(cell).lstrip("\n"), store_history=True, cell_id=id)
+        self.shell.display_trap.hook = self.shell.displayhook
         self.bundles = [output.data for output in captured.outputs]
         self.printed = captured.stdout + captured.stderr
         self.text = "\n".join([self.printed, *(bundle.get("text/plain", "") for bundle in self.bundles)])

@@ -25,6 +25,15 @@ def test_the_same_frame_shown_later_is_pandas_own(nb):
     assert 'class="dataframe"' in nb.html
 
 
+def test_results_still_show_after_the_extension_is_reloaded(nb):
+    for _ in range(2):
+        nb.query("select 1 as n")
+        assert "Compiled SQL" in nb.html
+        nb("import dbtmagic; dbtmagic.current().run_query('from range(3)')")
+        assert "agate table" in nb.text
+        nb("%reload_ext dbtmagic")
+
+
 def test_markup_and_dollars_show_as_typed(nb):
     nb.query("""select '<b>hi</b> & co' as "<i>h</i>", 'from $3 to $8' p""")
     assert "&lt;b&gt;hi&lt;/b&gt; &amp; co" in nb.html

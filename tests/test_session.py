@@ -11,7 +11,7 @@ import agate
 import pytest
 
 import dbtmagic
-from tests.harness import DUCKDB_FILE, dbt_command, write_project
+from tests.harness import DUCKDB_FILE, dbt_command, write_files, write_project
 
 pytestmark = pytest.mark.core
 
@@ -177,6 +177,16 @@ def test_dbts_own_runner_works_beside_a_session(tmp_path, monkeypatch):
         compiled = dbtRunner().invoke(["compile", "-q"]).result[0].node.compiled_code
         assert compiled == "select False"
         assert dbt.query("from t").n[0] == 1
+
+
+def test_dbt_2_in_the_same_environment_gets_a_clear_message(tmp_path):
+    write_files(tmp_path, {"dbt_core-2.0.0.dist-info/METADATA": "Name: dbt-core\nVersion: 2.0.0\n"})
+    command = [sys.executable, "-m", "IPython", "--ext=dbtmagic", "-c", "%dbt"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    shown = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
+    assert "this environment has dbt-core 2.0.0" in shown
+    assert "an environment of its own" in shown
+    assert "Traceback" not in shown
 
 
 def test_a_session_needs_no_ipython_and_loading_the_magics_needs_no_dbt(tmp_path):

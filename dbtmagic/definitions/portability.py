@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from dbt_common.clients.jinja import get_environment
@@ -77,7 +77,7 @@ def _name_argument(call: nodes.Call) -> str | None:
 def _loads_in_one_run(node: nodes.Node, name: str) -> int:
     """The most times that a path through the template loads `name`. Only one branch of an `if` runs."""
     if isinstance(node, nodes.If):
-        branches: list[list[nodes.Node]] = [node.body, *([branch] for branch in node.elif_), node.else_]
+        branches: list[Sequence[nodes.Node]] = [node.body, *([branch] for branch in node.elif_), node.else_]
         in_branches = max(sum(_loads_in_one_run(child, name) for child in branch) for branch in branches)
         return _loads_in_one_run(node.test, name) + in_branches
     is_load = isinstance(node, nodes.Call) and _callee(node) == "load_result" and _name_argument(node) == name

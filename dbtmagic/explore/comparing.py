@@ -174,7 +174,7 @@ select {", ".join([*_OUTCOMES, "outcome", *shown])}
 from (select {", ".join(totals + by_column)} from dbtmagic_differences) as totals
 cross join (
     select count(*) as added
-    from (select distinct {", ".join(key_names)} from dbtmagic_differences where outcome = 'added') as new_keys
+    from (select distinct {", ".join(key_names)} from dbtmagic_differences where outcome = 'added') as fresh
 ) as additions
 left join ({examples}) as examples on 1 = 1
 order by outcome, {order}

@@ -33,7 +33,7 @@ class DbtMagics(Magics, Settings):  # type: ignore[misc]
 
 
 def load(shell: Any) -> None:
-    magics = DbtMagics(shell)
+    magics = DbtMagics(shell=shell)
     notebook = magics.notebook = Notebook(shell, magics)
     shell.register_magics(magics)
     shell.events.register("pre_run_cell", notebook.before_cell)

@@ -126,6 +126,7 @@ class Notebook:
                 self._session.cell_id = self._session.results.cell = None
 
     def close(self) -> None:
+        self.output.close()
         with self._lock:
             if self._session:
                 self._session.close()

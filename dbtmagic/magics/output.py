@@ -55,6 +55,12 @@ class Output(Reporter):
         formatter.for_type_by_name("agate.table", "Table", self._show_agate)
         formatter.for_type_by_name("dbtmagic.results.result", "Result", self._show_result)
 
+    def close(self) -> None:
+        formatter = self._shell.display_formatter.mimebundle_formatter
+        for printers in (formatter.type_printers, formatter.deferred_printers):
+            for kind in [kind for kind, show in printers.items() if getattr(show, "__self__", None) is self]:
+                del printers[kind]
+
     # What the session says
 
     def warn(self, text: str) -> None:

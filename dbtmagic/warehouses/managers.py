@@ -28,6 +28,8 @@ T = TypeVar("T")
 class Supervisor(Protocol):
     """Decides the transaction of the statements on one connection."""
 
+    def use(self) -> None: ...
+
     def before(self, sql: str) -> None: ...
 
     def after(self, failure: BaseException | None) -> None: ...
@@ -193,6 +195,12 @@ class Shared(Gated):
         if not _thread.spare:
             self.gate.warehouse.prepare(self)
         return opened
+
+    def begin_unless_open(self) -> None:
+        if self.supervisor:  # Or the cell would take this transaction for one that an earlier cell left.
+            self.gate.refuse_if_dry()
+            self.supervisor.use()
+        super().begin_unless_open()
 
     def begin(self) -> None:
         if self.gate.warehouse.transactions is not Transactions.NONE:

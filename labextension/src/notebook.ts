@@ -85,9 +85,10 @@ export class DbtNotebook {
   async open({ path, line }: Place): Promise<void> {
     const found = await this.panel.content.rendermime.resolver?.resolvePath?.(path);
     if (found?.scope !== 'server') throw new Error(`${path} is outside the folder that Jupyter serves.`);
-    await this.commands.execute('rendermime:handle-local-link', {
+    const opened = (await this.commands.execute('docmanager:open', {
       path: found.path,
-      id: `#line=${line - 1}`,
-    });
+      factory: 'Editor',
+    })) as { setFragment(fragment: string): void } | undefined;
+    opened?.setFragment(`#line=${line - 1}`);
   }
 }

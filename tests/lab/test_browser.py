@@ -385,9 +385,5 @@ def test_notebook_7_shows_saved_rows_and_has_the_rest(site):
     with site.expect_page() as opened:
         seven.run("%%dbt\n{{ broken() }}").get_by_role("button", name="odd one.sql:4").click()
     expect(opened.value.locator(".jp-FileEditor")).to_contain_text("macro broken")
-    print(
-        "LINE",
-        opened.value.evaluate("jupyterapp.shell.currentWidget.content.editor.getCursorPosition().line"),
-    )
     # Notebook logs errors of its own as it starts, with or without the extension.
     assert [problem for problem in seven.problems if "extensions/dbtmagic" in problem] == []

@@ -117,6 +117,16 @@ def test_a_cell_may_bring_its_own_transactions(wh):
     assert ids(wh) == [2, 3, 6]
 
 
+@pytest.mark.on(*WITH_TRANSACTIONS)
+def test_adapter_begin_holds_from_the_start_of_a_cell_to_its_end(wh):
+    wh.query("create table {{ s }}.t (n integer)")
+    insert = "{% do adapter.begin() %}insert into {{ s }}.t values (1);"
+    assert "Rolled back: 1 statement" in wh.fails(f"%%dbt --autocommit\n{insert} select * from nowhere")
+    wh.query("{% do adapter.begin() %}")
+    assert not wh.session.workspace.project.link.adapter.connections.is_in_transaction()
+    assert ids(wh) == []
+
+
 @pytest.mark.on("duckdb", "postgres", "default", "spark", "snowflake")  # The emulator cannot load Parquet.
 def test_a_dataframe_goes_in_exact_and_leaves_nothing(wh, kind):
     size = len(AWKWARD_TEXTS) + 1

@@ -5,33 +5,6 @@ import pytest
 from tests.harness import write_files
 
 pytestmark = pytest.mark.on("duckdb", "postgres", "default", "spark")
-ENDLESS = {
-    "duckdb": "select sum(hash(n)) as n from range(10000000000000) t(n)",
-    "spark": "select max(hash(id)) as n from range(10000000000000)",
-}
-SLEEP = "select 1 as n from pg_sleep(100000)"
-
-
-@pytest.fixture
-def endless(kind):
-    return ENDLESS.get(kind, SLEEP)
-
-
-@pytest.fixture
-def sent(wh):
-    with wh.session.workspace.project.link.gate.recording() as statements:
-        yield statements
-
-
-@pytest.fixture
-def is_running(sent, kind, request):
-    """Whether the warehouse itself is at work on the endless query, where it can be asked."""
-    if kind == "spark":
-        return request.getfixturevalue("spark_server").session.sparkContext.statusTracker().getActiveJobsIds
-    if kind == "duckdb":
-        return lambda: any("10000000000000" in each.sql and not each.seconds for each in sent)
-    server = request.getfixturevalue("postgres_server")
-    return lambda: server.sql("select 1 from pg_stat_activity where wait_event = 'PgSleep'")
 
 
 def test_a_query_cell_stops_and_rolls_back(wh, kind, endless, is_running, interrupting, eventually):

@@ -1,6 +1,7 @@
-"""What is sent to Snowflake. fakesnow lets the statements that it cannot run pass unexecuted."""
+"""What is sent to Snowflake. The statements that fakesnow cannot run pass unexecuted."""
 
 import re
+import sys
 
 import pyarrow as pa
 import pytest
@@ -25,20 +26,24 @@ $$
 
 
 @pytest.fixture
-def received(monkeypatch):
+def received(monkeypatch, snowflake_login):
     """The statements that reach the server, without dbt's comment."""
     from fakesnow.cursor import FakeSnowflakeCursor
-    from fakesnow.server import shared_fs
 
-    unsupported = [r"(?s).*create or replace procedure", r"(?s)\s*declare", r".*system\$cancel"]
-    monkeypatch.setattr(shared_fs, "nop_regexes", unsupported)
-    statements, execute = [], FakeSnowflakeCursor.execute
+    server = sys.modules["fakesnow.server"]
+    unsupported = re.compile(r"create or replace procedure|^\s*declare|system\$cancel")
+    statements, execute, parse = [], FakeSnowflakeCursor.execute, server.parse_one
 
     def record(cursor, sql, *arguments, **options):
         statements.append(re.sub(r'/\* \{"app": "dbt".*?\*/', "", sql).strip())
-        return execute(cursor, sql, *arguments, **options)
+        return execute(
+            cursor, "select 'OK' as status" if unsupported.search(sql) else sql, *arguments, **options
+        )
 
     monkeypatch.setattr(FakeSnowflakeCursor, "execute", record)
+    monkeypatch.setattr(
+        server, "parse_one", lambda sql: parse("select 1" if unsupported.search(sql) else sql)
+    )
     return statements
 
 
@@ -87,8 +92,9 @@ def test_ddl_commits_what_came_before_it_and_the_error_says_so(received, wh):
 def test_cancelling_names_the_session(received, wh):
     link = wh.session.workspace.project.link
     connection = link.adapter.connections.get_thread_connection()
+    connection.handle._session_id = 42  # fakesnow gives none.
     link.warehouse.cancel(link.adapter.connections, connection)
-    assert f"select system$cancel_all_queries({connection.handle.session_id})" in received
+    assert "select system$cancel_all_queries(42)" in received
 
 
 def test_batches_of_different_types_join_without_loss(kind):
