@@ -96,6 +96,8 @@ def write_project(root, files=None, *, targets=None, **settings):
     project = {"name": "shop", "profile": "shop", **settings}
     profiles = {"shop": {"target": next(iter(targets)), "outputs": targets}}
     texts = {"dbt_project.yml": yaml.safe_dump(project), "profiles.yml": yaml.safe_dump(profiles)}
+    if installed := {path.split("/")[1] for path in files or () if path.startswith("dbt_packages/")}:
+        texts["packages.yml"] = yaml.safe_dump({"packages": [{"local": f"../{name}"} for name in installed]})
     write_files(root, texts | (files or {}))
     return Path(root)
 

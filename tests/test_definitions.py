@@ -71,7 +71,7 @@ def test_a_definition_that_fails_to_parse_leaves_the_previous_one(nb):
     nb("%%dbt yaml y\nmodels: [{name: m, description: Kept.}]", id="yaml")
     assert "previous one stays" in nb.fails("%%dbt\n{% macro a() %}{{ 2 + }}{% endmacro %}", id="macro")
     nb.fails("%%dbt model renamed\nselect {{ ref('nope') }}", id="model")
-    nb.fails("%%dbt model m\n{{ config(tags=1) }} select 2", id="model")
+    nb.fails("%%dbt model m\n{{ config(enabled='maybe') }} select 2", id="model")
     nb.fails("%%dbt yaml y\nmodels: [{name: m, columns: 3}]", id="yaml")
     assert "Did you mean 'models'" in nb.fails("%%dbt yaml y\nmodles: []", id="yaml")
     assert "tabs" in nb.fails("%%dbt yaml y\nmodels:\n\t- name: m", id="yaml")

@@ -54,6 +54,19 @@ def test_an_edit_that_keeps_the_size_and_time_is_seen(project):
     assert nb.compiled("{{ source('s', 't').schema }}") == "b"
 
 
+def test_an_edit_of_nothing_but_spaces_is_seen(project, open_notebook):
+    def spaced(n):
+        return {"macros/m.sql": "{% macro m() %}a" + " " * n + "b{% endmacro %}"}
+
+    root = project(spaced(1)).root
+    dbt_command(root, "parse")
+    write_files(root, spaced(2))
+    nb = open_notebook(root)
+    assert nb.compiled("{{ m() }}") == "a  b"
+    write_files(root, spaced(3))
+    assert nb.compiled("{{ m() }}") == "a   b"
+
+
 def test_environment_variables_in_cells_models_and_the_profile(project, monkeypatch):
     targets = {"dev": DUCKDB_FILE | {"schema": "{{ env_var('PLACE', 'main') }}"}}
     nb = project({"models/m.sql": "{{ config(alias=env_var('NAME', 'm')) }} select 1"}, targets=targets)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -32,11 +33,13 @@ def extend_context(context: Any, values: dict[str, Any], project: Project) -> No
         "store_raw_result": results.store_raw,
     }
     if context.model.resource_type == "seed":
-        additions["load_agate_table"] = partial(load_seed, context.model, project)
+        additions["load_agate_table"] = partial(load_seed, values["load_agate_table"], context.model, project)
     values.update(additions)
     values["builtins"].update(additions)
-    for namespace in (values, values["dbt"]):
-        namespace["statement"] = partial(results.run_statement, namespace["statement"])
+    values["statement"] = partial(results.run_statement, values["statement"])
+    # Laid over dbt's namespace, since from 1.12 on a write to that reaches every other context.
+    statement = partial(results.run_statement, values["dbt"]["statement"])
+    values["dbt"] = ChainMap({"statement": statement}, values["dbt"])
 
 
 def _begin(adapter: Any) -> str:

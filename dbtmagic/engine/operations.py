@@ -9,7 +9,7 @@ from dbt.task.run_operation import RunOperationTask
 
 from dbtmagic import sqltext
 from dbtmagic.engine.tasks import Job, prepared
-from dbtmagic.errors import CompilationError, DatabaseError, did_you_mean, shorten
+from dbtmagic.errors import CompilationError, DatabaseError, UsageError, did_you_mean, shorten
 from dbtmagic.reporting import count
 from dbtmagic.results.outcomes import CommandOutcome, Statement
 
@@ -57,6 +57,8 @@ class _Operation(RunOperationTask):  # type: ignore[misc]
 
 def run_operation(job: Job) -> CommandOutcome:
     project, started = job.project, time.perf_counter()
+    if not job.flags.MACRO:
+        raise UsageError("run-operation needs the name of a macro.", "Run plain SQL in a %%dbt cell.")
     package, _, name = job.flags.MACRO.rpartition(".")
     macro = project.manifest.find_macro_by_name(name, project.name, package or None)
     if macro is None:

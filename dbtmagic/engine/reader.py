@@ -15,6 +15,7 @@ from dbt.contracts.files import (
     SchemaSourceFile,
     SourceFile,
 )
+from dbt.parser import read_files
 from dbt.parser.read_files import load_seed_source_file, validate_yaml
 from dbt.parser.schemas import yaml_from_file
 
@@ -26,6 +27,8 @@ Overlay = Mapping[str, str | None]
 MACRO_KINDS = (ParseFileType.Macro, ParseFileType.GenericTest)
 MACRO_NAME = re.compile(r"{%[-+]?\s*macro\s+(\w+)")
 _FILE_CLASSES = {ParseFileType.Schema: SchemaSourceFile, ParseFileType.Fixture: FixtureSourceFile}
+# From 1.12 on, dbt's checksums ignore spaces. `state:modified` needs ours to be the same.
+_normalize = getattr(read_files, "normalize_file_contents", None)
 
 
 class Reader:
@@ -68,17 +71,28 @@ class Reader:
             return _read_seed(path, entry.package)
         contents = self.text(file_id).strip()
         file_class = _FILE_CLASSES.get(entry.kind, SourceFile)
-        file = file_class(path, FileHash.from_contents(contents), entry.package, entry.kind, contents)
+        hashed = _normalize(contents) if _normalize and entry.kind is not ParseFileType.Seed else contents
+        file = file_class(path, FileHash.from_contents(hashed), entry.package, entry.kind, contents)
+        saved = self.saved_files.get(file_id)
         if entry.kind is ParseFileType.Seed:
             file.contents = ""
-        elif entry.kind is ParseFileType.Schema and contents:
-            saved = self.saved_files.get(file_id)
+        elif _normalize and saved and self._may_differ(saved, file, entry):
+            saved.checksum = FileHash.empty()
+        if entry.kind is ParseFileType.Schema and contents:
             if saved and saved.checksum == file.checksum:
                 file.dfy = saved.dfy
             elif properties := yaml_from_file(source_file=file, validate=True):
                 validate_yaml(entry.path, properties)
                 file.dfy = properties
         return file
+
+    def _may_differ(self, saved: Any, file: Any, entry: Entry) -> bool:
+        """Spaces can matter, in a literal or in YAML. The dbt command saves a file's time, not its text."""
+        if saved.contents is not None:
+            return bool(saved.contents != file.contents)
+        if file.file_id in self._texts:
+            return True
+        return bool(saved.path.modification_time != os.path.getmtime(os.path.join(entry.root, entry.path)))
 
     def _reparse_users_of_new_macros(self) -> None:
         """dbt's partial parse misses that a new macro changes the files that already call it by name."""

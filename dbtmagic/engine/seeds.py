@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from dbt_common.clients import agate_helper
 
 from dbtmagic.definitions.seeds import changed_values, read_rows
 from dbtmagic.errors import UsageError
@@ -16,18 +15,21 @@ if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
 
 
-def load_seed(node: Any, project: Project) -> Any:
+def load_seed(as_in_dbt: Callable[[], Any], node: Any, project: Project) -> Any:
     """dbt's `load_agate_table`. A session's seed must load exactly; a project's own gets advice."""
     text = project.overlay.get(os.path.normpath(node.original_file_path))
     is_from_cell = text is not None and node.package_name == project.name
     file = Path(node.root_path, node.original_file_path)
     if text is not None and is_from_cell:
         write_atomically(file, text.encode())
-    types, delimiter = node.config.column_types, node.config.delimiter
-    rows = read_rows(node.name, file.read_bytes(), delimiter)
-    table = agate_helper.from_csv(str(file), text_columns=types, delimiter=delimiter)
-    table.original_abspath = str(file)
-    if advice := changed_values(node.name, rows, table, types):
+    rows = read_rows(node.name, file.read_bytes(), node.config.delimiter)
+    # Given a relative path, dbt would prefer the project's file to the session's.
+    relative, node.original_file_path = node.original_file_path, str(file)
+    try:
+        table = as_in_dbt()
+    finally:
+        node.original_file_path = relative
+    if advice := changed_values(node.name, rows, table, node.config.column_types or {}):
         if is_from_cell:
             raise UsageError(advice)
         project.voice.warn(advice)

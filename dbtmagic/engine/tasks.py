@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -93,7 +94,9 @@ def run_graph_task(job: Job, task_class: type) -> CommandOutcome:
     is_asked = flags.TARGET_PATH or (flags.WHICH in _WRITES_MANIFEST and not job.is_cell)
     with_flags(flags, write_json=writes_results and bool(is_asked))
     with prepared(job) as (config, manifest), project.link.gate.recording() as sent:
-        task = _in_session(task_class)(flags, config, manifest)
+        # From 1.12 on a task takes the catalogs, only to count them.
+        catalogs = {"catalogs": None} if "catalogs" in inspect.signature(task_class).parameters else {}
+        task = _in_session(task_class)(flags, config, manifest, **catalogs)
         task.job, task.compiler = job, GraphCompiler(config)
         if job.batches:
             task.batch_map = job.batches
@@ -114,7 +117,7 @@ def run_graph_task(job: Job, task_class: type) -> CommandOutcome:
 class GraphCompiler(Compiler):  # type: ignore[misc]
     """Links the graph without writing summaries of it, which serialise every node twice."""
 
-    def compile(self, manifest: Any, write: bool = True, add_test_edges: bool = False) -> Any:
+    def compile(self, manifest: Any, write: bool = True, add_test_edges: bool = False, **_: Any) -> Any:
         self.initialize()
         linker = Linker()
         linker.link_graph(manifest)
@@ -182,7 +185,7 @@ class _InSession:
         with self.job.project.link.warehouse.building(adapter, relations):
             return super().execute_with_hooks(selected_uids)  # type: ignore[misc]
 
-    def call_runner(self: Any, runner: Any) -> Any:
+    def call_runner(self: Any, runner: Any, *more: Any) -> Any:
         handle = runner.handle_exception
 
         def keep_and_handle(error: Exception, context: Any) -> Any:
@@ -190,7 +193,7 @@ class _InSession:
             return handle(error, context)
 
         runner.handle_exception = keep_and_handle
-        return super().call_runner(runner)  # type: ignore[misc]
+        return super().call_runner(runner, *more)  # type: ignore[misc]
 
     def _handle_result(self: Any, result: Any) -> None:
         super()._handle_result(result)  # type: ignore[misc]

@@ -6,7 +6,7 @@ import reprlib
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import FrameType
@@ -115,7 +115,7 @@ def own_variables(frame: FrameType) -> dict[str, Any]:
     """Arguments, loop variables and what was `set`, without macros and the rest of dbt's context."""
     context = frame.f_locals.get("context")
     dbts = context.get("context", {}) if context else {}
-    dbts = dbts if isinstance(dbts, dict) else {}
+    dbts = dbts if isinstance(dbts, Mapping) else {}
     return {
         name: value
         for name, value in locals_at(frame).items()

@@ -5,7 +5,7 @@ from tests.harness import DUCKDB_FILE
 SPARK = pytest.param("spark", marks=pytest.mark.xdist_group("spark"))
 
 
-@pytest.fixture(params=["duckdb", "postgres", SPARK])
+@pytest.fixture(params=[pytest.param("duckdb", marks=pytest.mark.core), "postgres", SPARK])
 def on_warehouse(request, project):
     """Starts a project on each warehouse in turn. The notebook's `warehouse` says which."""
 
