@@ -37,6 +37,7 @@ create table million as select range as id, random() as amount, 'kind ' || range
 from range(1000000)
 """
 FIRST_CELL = "select * from {{ ref('m0') }} where id < 100 + #N"
+IN_A_ROW = 25
 PEAK = "__import__('resource').getrusage(0).ru_maxrss * 1024"
 RESIDENT = "__import__('psutil').Process().memory_info().rss"
 
@@ -68,15 +69,22 @@ def small_project(folder: Path) -> Path:
 def beside_jupysql(root: Path) -> Iterator[Row]:
     plain = FIRST_CELL.replace("{{ ref('m0') }}", "m0")
     with Kernel(root, LOAD) as ours, Kernel(root, *JUPYSQL) as theirs:
-        works = (lambda: ours.magic("dbt", "", FIRST_CELL), lambda: theirs.magic("sql", "", plain))
-        yield Row("A 100-row cell with a `ref`", "JupySQL", *medians(400, *works, warm_up=20), 0.8)
         new_jinja = FIRST_CELL.replace("#N", "{{ #N }}")
-        works = (lambda: ours.magic("dbt", "", new_jinja), works[1])
-        yield Row("The same, its Jinja changed too", "JupySQL", *medians(400, *works), 0.8)
-        works = (lambda: ours.run(f"%%dbt\n{FIRST_CELL}"), lambda: theirs.run(f"%%sql\n{plain}"))
-        yield Row(
-            "The first through a kernel, with output", "JupySQL", *medians(300, *works, warm_up=20), 0.67
+        same, changed, peer = medians(
+            20,
+            lambda: ours.magic("dbt", "", FIRST_CELL, IN_A_ROW),
+            lambda: ours.magic("dbt", "", new_jinja, IN_A_ROW),
+            lambda: theirs.magic("sql", "", plain, IN_A_ROW),
         )
+        yield Row("A 100-row cell with a `ref`", "JupySQL", same, peer, 0.8)
+        yield Row("The same, with the change inside Jinja", "JupySQL", changed, peer, 0.8)
+        *times, bare = medians(
+            20,
+            lambda: ours.run(f"%%dbt\n{FIRST_CELL}", IN_A_ROW),
+            lambda: theirs.run(f"%%sql\n{plain}", IN_A_ROW),
+            lambda: theirs.run("1 + #N", IN_A_ROW),
+        )
+        yield Row(f"The first through a kernel, where `1 + 1` takes {shown(bare)}", "JupySQL", *times, 0.67)
 
         idle = [kernel.value(RESIDENT) for kernel in (ours, theirs)]
         sql = "select * from million where id < 1000000 + #N"

@@ -17,11 +17,14 @@ from jupyter_client.manager import start_new_kernel
 
 _numbers = itertools.count(1)
 _TIME_A_MAGIC = """
-def _timed(name, line, cell):
+def _timed(name, line, cells):
     from time import perf_counter
-    started = perf_counter()
-    get_ipython().run_cell_magic(name, line, cell)
-    return perf_counter() - started
+    times = []
+    for cell in cells:
+        started = perf_counter()
+        get_ipython().run_cell_magic(name, line, cell)
+        times.append(perf_counter() - started)
+    return times
 """
 
 
@@ -44,15 +47,19 @@ class Kernel:
         for cell in (_TIME_A_MAGIC, *setup):
             self.run(cell)
 
-    def run(self, cell: str) -> float:
-        """Seconds from sending a cell until all its output has arrived."""
-        started = time.perf_counter()
-        self._execute(varied(cell))
-        return time.perf_counter() - started
+    def run(self, cell: str, in_a_row: int = 1) -> float:
+        """Median seconds from sending a cell until all its output has arrived."""
+        times = []
+        for _ in range(in_a_row):
+            started = time.perf_counter()
+            self._execute(varied(cell))
+            times.append(time.perf_counter() - started)
+        return statistics.median(times)
 
-    def magic(self, name: str, line: str, cell: str) -> float:
-        """Seconds that a cell magic takes to return, measured inside the kernel."""
-        return self.value(f"_timed({name!r}, {line!r}, {varied(cell)!r})")
+    def magic(self, name: str, line: str, cell: str, in_a_row: int = 1) -> float:
+        """Median seconds that a cell magic takes to return, measured inside the kernel."""
+        cells = [varied(cell) for _ in range(in_a_row)]
+        return statistics.median(self.value(f"_timed({name!r}, {line!r}, {cells!r})"))
 
     def value(self, expression: str) -> Any:
         return ast.literal_eval(self._execute(expression)["text/plain"])

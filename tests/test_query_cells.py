@@ -66,11 +66,14 @@ def test_a_cell_with_no_sql_sends_nothing(nb, body):
     assert nb.session.workspace.project.link.gate.last is None
 
 
-def test_editing_only_the_text_around_the_same_jinja(nb):
+def test_cells_that_differ_only_in_text_or_constants_each_give_their_own(nb):
     cell = "{% for n in [1, 2] %}A{% set b %}B{% endset %}{{ b }}{% endfor %}{% raw %}{{C}}{% endraw %}"
     assert nb.compiled(cell) == "ABAB{{C}}"
     assert nb.compiled(cell.replace("A", "x").replace("B", "y\n").replace("C", "z")) == "xy\nxy\n{{z}}"
     assert nb.compiled(cell.replace("A", "p").replace("B", "q")) == "pqpq{{C}}"
+    for constant, printed in [("1", "1"), ("1.0", "1.0"), ("true", "True"), ("'a' 'b'", "ab"), ("none", "None")]:
+        assert nb.compiled(f"{{{{ [0, {constant}].1 }}}}") == printed
+    assert [nb.compiled(f"{{{{ 7 {sign} 2 }}}}") for sign in "+-"] == ["9", "5"]
     assert nb.compiled("{{ schema }}") == "main"
     nb("schema = 1")
     assert "py.schema" in nb.fails("%%dbt compile\n{{ schema }}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import nodes
@@ -9,8 +10,10 @@ from jinja2.compiler import CodeGenerator, Frame
 
 if TYPE_CHECKING:
     from dbtmagic.templating.renderer import CellEnvironment
+    from dbtmagic.templating.scope import Scope
 
 DEFINED = "dbtmagic_defined"
+_CONSTANTS = (nodes.TemplateData, nodes.Const)
 
 
 class CellCodeGenerator(CodeGenerator):
@@ -32,15 +35,21 @@ class CellCodeGenerator(CodeGenerator):
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
         for output in node.find_all(nodes.Output):
             _check_filtered_values(output)
-        self._text_numbers = {id(text): n for n, text in enumerate(node.find_all(nodes.TemplateData))}
+        kept_apart = node.find_all(_CONSTANTS) if hasattr(node, "is_cell") else ()  # Not those of `debug()`.
+        self._numbers = {id(constant): n for n, constant in enumerate(kept_apart)}
         super().visit_Template(node, frame)
 
     def _output_child_to_const(self, node: nodes.Expr, frame: Frame, finalize: Any) -> str:
         raise nodes.Impossible
 
-    def visit_TemplateData(self, node: nodes.TemplateData, frame: Frame) -> None:
-        """Plain text stays out of the code, so that editing only the SQL needs no new compile."""
-        self.write(f"context.texts[{self._text_numbers[id(node)]}]")
+    def visit_Const(self, node: nodes.Literal, frame: Frame) -> None:
+        """Constants stay out of the code, so that cells that differ only in them share one compile."""
+        if id(node) in self._numbers:
+            self.write(f"context.constants[{self._numbers[id(node)]}]")
+        else:
+            super().visit_Const(node, frame)  # type: ignore[arg-type]
+
+    visit_TemplateData = visit_Const
 
     def start_write(self, frame: Frame, node: nodes.Node | None = None) -> None:
         if frame.buffer is None and node is not None:
@@ -69,6 +78,19 @@ class CellCodeGenerator(CodeGenerator):
             self.visit(part, frame)
             self.write(", ")
         self.write(")))")
+
+
+def shape_of(part: Any, scope: Scope, constants: list[Any]) -> Hashable:
+    """All that the code for a part of a template depends on. Its constants are added to `constants`."""
+    if isinstance(part, list):
+        return tuple([shape_of(each, scope, constants) for each in part])
+    if not isinstance(part, nodes.Node):
+        return part  # type: ignore[no-any-return]
+    if isinstance(part, _CONSTANTS):
+        constants.append(part.value if isinstance(part, nodes.Const) else part.data)
+        return type(part), part.lineno
+    fields = [shape_of(getattr(part, name), scope, constants) for name in part.fields]
+    return type(part), part.lineno, isinstance(part, nodes.Name) and scope.clashes(part.name), *fields
 
 
 def _check_filtered_values(printed: nodes.Node) -> None:

@@ -15,7 +15,7 @@ from jinja2.utils import LRUCache
 
 from dbtmagic.errors import CompilationError
 from dbtmagic.results.tables import is_table
-from dbtmagic.templating.compiler import DEFINED, CellCodeGenerator
+from dbtmagic.templating.compiler import DEFINED, CellCodeGenerator, shape_of
 from dbtmagic.templating.scope import Clash, Scope, Unprintable
 from dbtmagic.warehouses.gate import sql_too_long
 from dbtmagic.warehouses.link import Link
@@ -62,13 +62,13 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
         self.scope = self.undefined.scope = scope
         self.link = link
         try:
-            template, texts = self._template_for(source)
+            template, constants = self._template_for(source)
         except jinja2.TemplateSyntaxError as error:
             error.cell_source = source  # type: ignore[attr-defined]
             raise
         template.cell_source = source
         context = self.context_class(self, scope, None, template.blocks)
-        context.texts = texts
+        context.constants = constants
         try:
             self._collect(template.root_render_func(context), into)
         except MacroReturn:
@@ -77,19 +77,15 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
             sets.update(context.vars)
             self.scope = self.undefined.scope = outer
 
-    def _template_for(self, source: str) -> tuple[Any, list[str]]:
-        """A template for the Jinja in `source`, and the plain text between its tags."""
-        texts, tags = [], []
-        for line, kind, value in self.lex(source):
-            if kind != "data":
-                tags.append((line, kind, value, kind == "name" and self.scope.clashes(value)))
-            elif value:
-                texts.append(value)
-                tags.append((line, kind, "", False))
-        key = tuple(tags)
+    def _template_for(self, source: str) -> tuple[Any, list[Any]]:
+        """A template for the Jinja in `source`, and the text and constants that it is to use."""
+        tree, constants = self.parse(source), list[Any]()
+        # `autoescape` is the one tag that reads its constant while compiling.
+        key = shape_of(tree, self.scope, constants), "autoescape" in source and source
         if (template := self._templates.get(key)) is None:
-            template = self._templates[key] = self.from_string(source)
-        return template, texts
+            tree.is_cell = True
+            template = self._templates[key] = self.from_string(tree)
+        return template, constants
 
     def _collect(self, pieces: Iterator[str | int], into: Rendered) -> None:
         texts, length = [], 0
