@@ -11,9 +11,8 @@ from typing import NamedTuple
 import duckdb
 
 from benchmarks.projects import HUNDRED_ROWS, write_project
-from benchmarks.timing import Kernel, dbt_command, medians, private_cache, shown, varied
+from benchmarks.timing import LOAD, Kernel, dbt_command, medians, private_cache, shown, varied
 
-LOAD = "%load_ext dbtmagic"
 JUPYSQL = (
     "import sys; sys.modules['pyspark'] = None",  # JupySQL fails to load beside a pyspark without Connect.
     "import duckdb; connection = duckdb.connect('peer.duckdb')",
@@ -38,8 +37,6 @@ from range(1000000)
 """
 FIRST_CELL = "select * from {{ ref('m0') }} where id < 100 + #N"
 IN_A_ROW = 25
-PEAK = "__import__('resource').getrusage(0).ru_maxrss * 1024"
-RESIDENT = "__import__('psutil').Process().memory_info().rss"
 
 
 class Row(NamedTuple):
@@ -86,11 +83,11 @@ def beside_jupysql(root: Path) -> Iterator[Row]:
         )
         yield Row(f"The first through a kernel, where `1 + 1` takes {shown(bare)}", "JupySQL", *times, 0.67)
 
-        idle = [kernel.value(RESIDENT) for kernel in (ours, theirs)]
+        idle = [kernel.memory() for kernel in (ours, theirs)]
         sql = "select * from million where id < 1000000 + #N"
         works = (lambda: ours.magic("dbt", "", sql), lambda: theirs.magic("sql", "", sql))
         yield Row("A million rows of 4 columns", "JupySQL", *medians(15, *works), 0.5)
-        growth = [kernel.value(PEAK) - before for kernel, before in zip((ours, theirs), idle, strict=True)]
+        growth = [kernel.peak_memory() - before for kernel, before in zip((ours, theirs), idle, strict=True)]
         yield Row("Its peak memory, above the idle kernel", "JupySQL", *growth, 1, is_memory=True)
 
 

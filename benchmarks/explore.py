@@ -4,9 +4,8 @@ import argparse
 from pathlib import Path
 
 from benchmarks.projects import write_project
-from benchmarks.timing import Kernel, medians, private_cache, shown
+from benchmarks.timing import LOAD, Kernel, medians, private_cache, shown
 
-LOAD = "%load_ext dbtmagic"
 VALUES = ["customer", "status", "amount", "day", "score"]
 TABLES = """
 create table a as select

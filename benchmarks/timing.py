@@ -15,6 +15,7 @@ from typing import Any, Self
 
 from jupyter_client.manager import start_new_kernel
 
+LOAD = "%load_ext dbtmagic"
 _numbers = itertools.count(1)
 _TIME_A_MAGIC = """
 def _timed(name, line, cells):
@@ -60,6 +61,12 @@ class Kernel:
         """Median seconds that a cell magic takes to return, measured inside the kernel."""
         cells = [varied(cell) for _ in range(in_a_row)]
         return statistics.median(self.value(f"_timed({name!r}, {line!r}, {cells!r})"))
+
+    def memory(self) -> int:
+        return self.value("__import__('psutil').Process().memory_info().rss")
+
+    def peak_memory(self) -> int:
+        return self.value("__import__('resource').getrusage(0).ru_maxrss * 1024")
 
     def value(self, expression: str) -> Any:
         return ast.literal_eval(self._execute(expression)["text/plain"])

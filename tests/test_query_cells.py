@@ -71,7 +71,13 @@ def test_cells_that_differ_only_in_text_or_constants_each_give_their_own(nb):
     assert nb.compiled(cell) == "ABAB{{C}}"
     assert nb.compiled(cell.replace("A", "x").replace("B", "y\n").replace("C", "z")) == "xy\nxy\n{{z}}"
     assert nb.compiled(cell.replace("A", "p").replace("B", "q")) == "pqpq{{C}}"
-    for constant, printed in [("1", "1"), ("1.0", "1.0"), ("true", "True"), ("'a' 'b'", "ab"), ("none", "None")]:
+    for constant, printed in [
+        ("1", "1"),
+        ("1.0", "1.0"),
+        ("true", "True"),
+        ("'a' 'b'", "ab"),
+        ("none", "None"),
+    ]:
         assert nb.compiled(f"{{{{ [0, {constant}].1 }}}}") == printed
     assert [nb.compiled(f"{{{{ 7 {sign} 2 }}}}") for sign in "+-"] == ["9", "5"]
     assert nb.compiled("{{ schema }}") == "main"

@@ -96,6 +96,15 @@ def test_each_type_comes_back_exact(nb):
         assert len(nb.session.run_query(f"select {sql}").rows[0]) == 1
 
 
+def test_intervals_and_maps_beside_nulls(nb):
+    spans = "(interval '-2 days 00:00:00.5'), (null), (interval 36 hours)"
+    assert nb.rows(f"from (values {spans})") == [(dt.timedelta(-2, 0.5),), (None,), (dt.timedelta(hours=36),)]
+    assert nb.query(f"from (values {spans}) where false").dtypes.iloc[0].kind == "m"
+    assert nb.value("select to_days(2000000000)") == pd.DateOffset(days=2_000_000_000)
+    maps = "select map {1: 2}, [map {'a': map {3: null}}], map {[1]: 2} union all select null, null, null"
+    assert nb.rows(maps) == [({1: 2}, [{"a": {3: None}}], [([1], 2)]), (None, None, None)]
+
+
 def test_a_sum_of_integers_is_an_integer_and_nan_is_not_null(nb):
     assert pd.api.types.is_integer_dtype(nb.query("select sum(range) s from range(4)").s)
     floats = nb.query("from (values ('nan'::double), (null), (1.5)) t(x)").x

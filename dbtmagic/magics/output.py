@@ -158,8 +158,9 @@ class Output(Reporter):
 
         bundle: Bundle = view.bundle()
         if hasattr(self._shell, "kernel") and (shown := Shown.of(subject)):
-            cell = self._shell.get_parent().get("metadata", {}).get("cellId")
-            self.shelf.keep(shown, cell, self._shell.execution_count)
+            # JupyterLab names the cell. Without one, as under nbconvert, no grid will ask for the rows.
+            if cell := self._shell.get_parent().get("metadata", {}).get("cellId"):
+                self.shelf.keep(shown, cell, self._shell.execution_count)
             bundle[MIME_TYPE] = shown.payload(self._settings.display_rows)
         return bundle
 

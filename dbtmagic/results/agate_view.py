@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime as dt
-import json
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -19,6 +18,7 @@ from dbtmagic.results import columns
 _INTEGER, _NUMBER = Integer(), Number()
 _BOOLEAN, _DATE, _DATETIME = agate.Boolean(), agate.Date(), agate.DateTime()
 _TEXT = agate.Text(null_values=())
+_JSON = ForgivingJSONEncoder()
 _INFINITIES: dict[Any, dict[str, Any]] = {
     _DATE: {"infinity": dt.date.max, "-infinity": dt.date.min},
     _DATETIME: {"infinity": dt.datetime.max, "-infinity": dt.datetime.min},
@@ -111,12 +111,14 @@ def _text(value: object) -> str:
     if isinstance(value, pa.MonthDayNano):
         return columns.interval_text(value) if value.months else str(columns.interval_as_timedelta(value))
     if isinstance(value, dict | list | tuple):
-        return json.dumps(_jsonable(value), cls=ForgivingJSONEncoder)
+        return str(_JSON.encode(_jsonable(value)))
     return str(value)
 
 
 def _jsonable(value: object) -> object:
     """Mends what dbt's encoder would crash on or round: keys that are not text, and long decimals."""
+    if type(value) in (int, str):
+        return value
     if isinstance(value, pa.MonthDayNano):
         return _text(value)
     if isinstance(value, dict):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import uuid
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbtmagic.startup import collector_paused
+
+_MANY_VALUES = 10_000
 _TYPE_NAME = b"dbtmagic.type"
 _NATIVE = b"dbtmagic.native"
 _NATIVE_READERS: dict[str, Callable[[Any], object]] = {
@@ -66,6 +70,11 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 
 def python_values(column: pa.ChunkedArray, field: pa.Field) -> list[Any]:
     """Native values. A date or time that Python cannot hold, such as infinity, comes as text."""
+    with collector_paused() if len(column) > _MANY_VALUES else nullcontext():
+        return _python_values(column, field)
+
+
+def _python_values(column: pa.ChunkedArray, field: pa.Field) -> list[Any]:
     kind = column.type
     values: list[Any]
     if not column.null_count and (pa.types.is_integer(kind) or pa.types.is_float64(kind)):
@@ -77,12 +86,25 @@ def python_values(column: pa.ChunkedArray, field: pa.Field) -> list[Any]:
         values = [_python_value(scalar) for scalar in column]
     else:
         try:
-            values = column.to_pylist(maps_as_pydicts="strict" if pa.types.is_nested(kind) else None)
+            values = _with_maps_as_dicts(column)
         except (OverflowError, ValueError, TypeError, KeyError):
             values = [_python_value(scalar) for scalar in column]
     if read := _NATIVE_READERS.get(native_kind(field)):
         return [None if value is None else read(value) for value in values]
     return values
+
+
+def _with_maps_as_dicts(column: pa.ChunkedArray) -> list[Any]:
+    # Arrow's own option for this takes twenty times as long, so it is left for maps inside other values.
+    kind = column.type
+    if pa.types.is_map(kind) and not _holds_map(kind.key_type) and not _holds_map(kind.item_type):
+        return [None if pairs is None else dict(pairs) for pairs in column.to_pylist()]
+    values: list[Any] = column.to_pylist(maps_as_pydicts="strict" if _holds_map(kind) else None)
+    return values
+
+
+def _holds_map(kind: pa.DataType) -> bool:
+    return pa.types.is_map(kind) or any(_holds_map(kind.field(i).type) for i in range(kind.num_fields))
 
 
 def beyond_python(column: pa.ChunkedArray) -> bool:

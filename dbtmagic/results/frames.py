@@ -11,6 +11,9 @@ import pyarrow as pa
 from dbtmagic.results import columns
 
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+_INTERVAL = np.dtype([("months", np.int32), ("days", np.int32), ("nanoseconds", np.int64)])  # Arrow's layout.
+_MOST_DAYS = 100_000_000
+"""More would overflow 64 bits of microseconds."""
 
 
 def to_frame(table: pa.Table, decimals: str = "exact") -> pd.DataFrame:
@@ -88,11 +91,14 @@ def _temporals(column: pa.ChunkedArray) -> Any:
 
 
 def _intervals(column: pa.ChunkedArray) -> Any:
-    intervals = column.to_pylist()
-    if any(interval and (interval.months or interval.nanoseconds % 1000) for interval in intervals):
-        return _objects([interval and _offset(interval) for interval in intervals])
-    spans = [interval and columns.interval_as_timedelta(interval) for interval in intervals]
-    return _numpy(pa.chunked_array([spans], pa.duration("us")))
+    whole, is_null = column.combine_chunks(), _numpy(column.is_null())
+    parts = np.frombuffer(whole.buffers()[1] or b"", _INTERVAL)[whole.offset :][: len(whole)][~is_null]
+    is_too_long = np.abs(parts["days"].astype(np.int64)) > _MOST_DAYS
+    if parts["months"].any() or (parts["nanoseconds"] % 1000).any() or is_too_long.any():
+        return _objects([interval and _offset(interval) for interval in column.to_pylist()])
+    spans = np.full(len(whole), np.timedelta64("NaT", "us"))
+    spans[~is_null] = parts["days"].astype("m8[D]") + (parts["nanoseconds"] // 1000).astype("m8[us]")
+    return spans
 
 
 def _offset(interval: pa.MonthDayNano) -> pd.DateOffset:
