@@ -17,8 +17,9 @@ from dbt.task.list import ListTask
 from dbt_common.events.contextvars import task_contextvars
 
 from dbtmagic.engine.flags import parse_flags, with_flags
+from dbtmagic.engine.linking import GraphCompiler
 from dbtmagic.engine.project import Project
-from dbtmagic.engine.tasks import GraphCompiler, Job, prepared, run_graph_task
+from dbtmagic.engine.tasks import Job, prepared, run_graph_task
 from dbtmagic.errors import UsageError
 from dbtmagic.location import Location
 from dbtmagic.reporting import count

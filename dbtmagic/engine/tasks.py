@@ -13,7 +13,6 @@ from typing import Any
 
 import dbt.selected_resources
 import networkx
-from dbt.compilation import Compiler, Linker
 from dbt.graph import Graph, GraphQueue
 from dbt_common.invocation import reset_invocation_id
 
@@ -22,6 +21,7 @@ from dbtmagic.engine.configuration import give_macros
 from dbtmagic.engine.events import Events
 from dbtmagic.engine.failures import explain
 from dbtmagic.engine.flags import with_flags
+from dbtmagic.engine.linking import GraphCompiler
 from dbtmagic.engine.manifests import fresh, working_copy
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.runtime import Runtime, activated
@@ -112,19 +112,6 @@ def run_graph_task(job: Job, task_class: type) -> CommandOutcome:
                 result.write(task.result_path())
     outcomes = [_outcome(job, node_result) for node_result in results]
     return CommandOutcome(flags.WHICH, project.target, outcomes, sent, time.perf_counter() - started)
-
-
-class GraphCompiler(Compiler):  # type: ignore[misc]
-    """Links the graph without writing summaries of it, which serialise every node twice."""
-
-    def compile(self, manifest: Any, write: bool = True, add_test_edges: bool = False, **_: Any) -> Any:
-        self.initialize()
-        linker = Linker()
-        linker.link_graph(manifest)
-        if add_test_edges:
-            manifest.build_parent_and_child_maps()
-            linker.add_test_edges(manifest)
-        return Graph(linker.graph)
 
 
 class _InSession:

@@ -1,0 +1,52 @@
+"""The graph that orders a command's nodes. dbt does the work, but only on the part that is selected."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from types import SimpleNamespace
+from typing import Any
+
+import networkx
+from dbt.compilation import Compiler, Linker
+from dbt.graph import Graph
+
+
+class GraphCompiler(Compiler):  # type: ignore[misc]
+    """Links the graph without writing summaries of it, which serialise every node twice."""
+
+    def compile(self, manifest: Any, write: bool = True, add_test_edges: bool = False, **_: Any) -> Any:
+        self.initialize()
+        linker = _Linker()
+        linker.link_graph(manifest)
+        return _Graph(linker.graph, manifest if add_test_edges else None)
+
+
+class _Linker(Linker):  # type: ignore[misc]
+    def find_cycles(self) -> Any:
+        # Finding that there is none takes a fraction of the time of looking for one.
+        return None if networkx.is_directed_acyclic_graph(self.graph) else super().find_cycles()
+
+
+class _Graph(Graph):  # type: ignore[misc]
+    """The order of selected nodes depends only on their ancestors, and on the selected tests of those."""
+
+    def __init__(self, graph: Any, tested: Any) -> None:
+        """`tested` is the manifest, if a model must wait for the tests of its ancestors."""
+        super().__init__(graph)
+        self._tested = tested
+        self._relevant = Graph(graph)
+
+    def get_subset_graph(self, selected: Iterable[str]) -> Any:
+        selected = set(selected)
+        linker = Linker()
+        relevant = selected | self.select_parents(selected)
+        linker.graph = graph = self.graph.subgraph(relevant).copy()
+        if self._tested:
+            children = {node: list(graph.successors(node)) for node in graph}
+            linker.add_test_edges(SimpleNamespace(nodes=self._tested.nodes, child_map=children))
+        self._relevant = Graph(graph)
+        return self._relevant.get_subset_graph(selected)
+
+    def get_dependent_nodes(self, node: str) -> Any:
+        """What is skipped when `node` fails. A unit test is not in the order, but runs with its model."""
+        return Graph.get_dependent_nodes(self._relevant if node in self._relevant.graph else self, node)
