@@ -62,6 +62,13 @@ class Kernel:
         cells = [varied(cell) for _ in range(in_a_row)]
         return statistics.median(self.value(f"_timed({name!r}, {line!r}, {cells!r})"))
 
+    def ask(self, request: str, cell: str) -> float:
+        """Seconds until the kernel answers `complete` or `inspect`, with the cursor at ¦."""
+        started = time.perf_counter()
+        answer = getattr(self._client, request)(cell.replace("¦", ""), cell.index("¦"), reply=True)["content"]
+        assert answer.get("found") or any(answer["matches"]), cell
+        return time.perf_counter() - started
+
     def memory(self) -> int:
         return self.value("__import__('psutil').Process().memory_info().rss")
 

@@ -14,11 +14,11 @@ from dbtmagic.engine import commands, nodes
 from dbtmagic.engine.places import line_that_made
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.tasks import Job
-from dbtmagic.errors import CELL, BuildError, DbtMagicError, Place, UsageError, shorten
+from dbtmagic.errors import CELL, BuildError, DbtMagicError, Place, UsageError
 from dbtmagic.querying import Query, QueryCells
-from dbtmagic.reporting import count, listing
 from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome, QueryOutcome
 from dbtmagic.results.result import Result
+from dbtmagic.wording import count, listing, shorten
 
 IN_PLACE = "--in-place"
 FAILING_ROWS = 100

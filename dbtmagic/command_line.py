@@ -6,7 +6,8 @@ import shlex
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from dbtmagic.errors import UsageError, did_you_mean
+from dbtmagic.errors import UsageError
+from dbtmagic.wording import did_you_mean
 
 COMMANDS = {
     "build": "Run seeds, models, snapshots and tests in order",

@@ -11,7 +11,7 @@ from dbtmagic.engine import nodes
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.tasks import Job
 from dbtmagic.errors import UsageError
-from dbtmagic.reporting import listing
+from dbtmagic.wording import listing
 
 WRITING_COMMANDS = frozenset({"build", "run", "seed", "snapshot", "clone", "run-operation"})
 _RUNS_HOOKS = ("test", "freshness")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from dbtmagic.wording import shorten
 
 if TYPE_CHECKING:
     from dbtmagic.results.outcomes import CommandOutcome, Statement
@@ -101,16 +102,3 @@ class BuildError(DbtMagicError):
     """A dbt command ended with failed nodes. `outcome` holds the result of every node."""
 
     outcome: CommandOutcome
-
-
-def shorten(text: str, length: int) -> str:
-    if len(text) <= length:
-        return text
-    return f"{text[:length]}… ({len(text) - length:,} more characters)"
-
-
-def did_you_mean(name: object, candidates: Iterable[object]) -> str:
-    """A hint with the names nearest to `name`, or an empty string."""
-    by_lowercase = {str(candidate).lower(): str(candidate) for candidate in candidates}
-    near = difflib.get_close_matches(str(name).lower(), by_lowercase, n=3, cutoff=0.6)
-    return f"Did you mean {' or '.join(repr(by_lowercase[match]) for match in near)}?" if near else ""

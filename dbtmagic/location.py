@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from dbtmagic.command_line import read_vars
-from dbtmagic.errors import ProjectError, UsageError, did_you_mean
+from dbtmagic.errors import ProjectError, UsageError
+from dbtmagic.wording import did_you_mean
 
 PROJECT_FILE = "dbt_project.yml"
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")

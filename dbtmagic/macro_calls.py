@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
-from dbtmagic.errors import UsageError, did_you_mean
+from dbtmagic.errors import UsageError
+from dbtmagic.wording import did_you_mean
 
 
 class UnknownMacroError(UsageError, AttributeError):

@@ -12,11 +12,12 @@ from dbtmagic import sqltext
 from dbtmagic.engine.context import CellContext
 from dbtmagic.engine.failures import explain
 from dbtmagic.engine.project import Project
-from dbtmagic.errors import CELL, Place, shorten
+from dbtmagic.errors import CELL, Place
 from dbtmagic.results.outcomes import QueryOutcome, Statement
 from dbtmagic.templating.renderer import CellEnvironment, Rendered
 from dbtmagic.templating.scope import Scope
 from dbtmagic.warehouses.gate import failed_statement
+from dbtmagic.wording import shorten
 
 
 @dataclass

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 _QUIET_SECONDS = 1.0
 _TICK_SECONDS = 0.25
@@ -18,19 +19,24 @@ class Reporter:
 
     def log(self, text: str) -> None:
         """Output of the user's own `log` and `print`, and dbt's line for each node."""
-        print(text, flush=True)
+        _write_line(text, sys.stdout)
 
     def note(self, text: str) -> None:
         """Something that the session did, such as shadowing a file."""
-        print(text, flush=True)
+        _write_line(text, sys.stdout)
 
     def warn(self, text: str) -> None:
-        print(text, file=sys.stderr, flush=True)
+        _write_line(text, sys.stderr)
 
     def progress(self, text: str | None) -> None:
         """Replace the progress line, from any thread; `None` removes it."""
         if sys.stderr.isatty():
             print(f"\r\x1b[K{text or ''}", end="", file=sys.stderr, flush=True)
+
+
+def _write_line(text: str, stream: TextIO) -> None:
+    # In one piece, or the lines of two threads would run together.
+    print(f"{text}\n", end="", file=stream, flush=True)
 
 
 class Voice:
@@ -104,12 +110,3 @@ class Voice:
                 if self._started and (seconds := time.monotonic() - self._started) >= _QUIET_SECONDS:
                     self._shown = True
                     self.reporter.progress(f"{self._scrub(self.step or self.activity)}… {seconds:.0f} s")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listing(names: list[str], most: int = 12) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest

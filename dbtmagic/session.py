@@ -18,25 +18,26 @@ from dbtmagic import location, scratch
 from dbtmagic.building import IN_PLACE
 from dbtmagic.command_line import split_command, split_line
 from dbtmagic.consent import refuse_on_production
-from dbtmagic.definitions import editing, portability, properties, saving
-from dbtmagic.definitions.blocks import split_cell
+from dbtmagic.definitions import editing, portability, properties, saving, seeds
+from dbtmagic.definitions.blocks import take_definitions
 from dbtmagic.definitions.definition import KINDS, Definition
 from dbtmagic.definitions.store import point_into_cell
 from dbtmagic.engine import nodes
 from dbtmagic.engine.flags import HelpShown
 from dbtmagic.engine.project import Project
-from dbtmagic.errors import DbtMagicError, MissingPackagesError, UsageError, did_you_mean
+from dbtmagic.errors import DbtMagicError, MissingPackagesError, UsageError
 from dbtmagic.explore.methods import Exploring
 from dbtmagic.location import Location
 from dbtmagic.macro_calls import Macros
 from dbtmagic.querying import Query
-from dbtmagic.reporting import Reporter, Voice, listing
+from dbtmagic.reporting import Reporter, Voice
 from dbtmagic.results.outcomes import CommandOutcome, QueryOutcome
 from dbtmagic.results.registry import Registry
 from dbtmagic.results.result import Result
 from dbtmagic.secrets import Scrubber
 from dbtmagic.settings import Settings
 from dbtmagic.templating.scope import PYTHON
+from dbtmagic.wording import did_you_mean, listing
 from dbtmagic.workspace import Workspace
 
 PathLike = str | os.PathLike[str]
@@ -65,7 +66,7 @@ class Session(Exploring):
         self.cell_id: str | None = None
         """Set by a front end, so that running a cell again replaces what it defined."""
         self.python: Mapping[str, Any] = {}
-        """Set by a front end: its Python variables, so that a definition that reads one is caught."""
+        """Set by a front end: its Python variables. They can name a table, and no definition sees them."""
         start = path if isinstance(path, Location) else location.choose(path, scratch) or location.discover()
         self.workspace = self._workspace_at(start.with_flags(**flags))
         if not lazy:
@@ -130,12 +131,12 @@ class Session(Exploring):
     def dry_compile(self, query: Query) -> str:
         """Compile, and change nothing. Raises `NeedsWarehouseError` where a statement would be sent."""
         with self.workspace.working(None) as project:
-            definitions, rest = split_cell(query.text)
+            definitions, rest = take_definitions(query.text)
             drafts = "\n".join(definition.text for definition in definitions if definition.kind == "macro")
             return self.scrub(self.workspace.cells.preview(project, replace(query, text=rest), drafts).sql)
 
     def _define_blocks(self, project: Project, query: Query) -> tuple[list[Definition], Query]:
-        definitions, rest = split_cell(query.text)
+        definitions, rest = take_definitions(query.text)
         self._define(project, definitions)
         return definitions, replace(query, text=rest) if rest != query.text else query
 
@@ -186,7 +187,7 @@ class Session(Exploring):
 
     def seed(self, name: str, csv: str) -> CommandOutcome:
         """Define a seed and load it afresh."""
-        definition = Definition.of_file("seed", name, csv.lstrip("\r\n").rstrip("\r\n "))
+        definition = Definition.of_file("seed", name, seeds.tidied(csv))
         return self._define_and_build(definition, "--full-refresh")
 
     def test(self, name: str, sql: str) -> CommandOutcome:

@@ -18,10 +18,11 @@ from dbtmagic.errors import DbtMagicError, ProjectError
 from dbtmagic.folders import new_session_folder
 from dbtmagic.location import Location
 from dbtmagic.querying import QueryCells
-from dbtmagic.reporting import Voice, count, listing
+from dbtmagic.reporting import Voice
 from dbtmagic.results.registry import Registry
 from dbtmagic.secrets import Scrubber
 from dbtmagic.settings import Settings
+from dbtmagic.wording import count, listing
 
 
 class Workspace:

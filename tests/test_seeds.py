@@ -26,6 +26,26 @@ def follow_advice(nb, message):
     nb(textwrap.dedent(message[message.index("  %%dbt yaml") :]))
 
 
+@pytest.mark.parametrize("ends", [("\r\n", "\r\n"), ("\r", "\r"), ("\r\n", "\n"), ("\n  \n", "\n")])
+def test_pasted_line_ends_are_evened_out_but_not_inside_a_value(nb, ends):
+    first, second = ends
+    nb.session.seed("s", f'id,note{first}1,"a\r\n \nb"{second}2,c{first}')
+    assert nb.rows("from {{ ref('s') }} order by id") == [(1, "a\r\n \nb"), (2, "c")]
+
+
+def test_a_file_with_mixed_line_ends_is_told_so(project):
+    nb = project(
+        {"seeds/mixed.csv": b"id,note\r\n1,a\n2,b\r\n", "seeds/quoted.csv": b'id,note\r\n1,"a\nb"\r\n'}
+    )
+    assert "mixes line ends" in nb.fails("%dbt seed")
+    assert nb.rows("from {{ ref('quoted') }}") == [(1, "a\nb")]
+
+
+def test_rows_of_only_separators_are_pointed_out(nb):
+    nb("%%dbt seed s\nid,note\n1,a\n,\n,")
+    assert "loads 2 rows of only NULLs. The first is row 3." in nb.printed
+
+
 @pytest.mark.parametrize(("separator", "word"), [(";", "semicolons"), ("\t", "tabs")])
 def test_another_separator_is_named_with_its_setting(project, separator, word):
     text = f"a{separator}b\n1{separator}x\n"

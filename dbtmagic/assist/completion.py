@@ -27,43 +27,13 @@ from dbtmagic.assist.knowledge import REFERENCE, Knowledge
 from dbtmagic.assist.scope import columns_in
 from dbtmagic.engine import catalog
 
-_BLOCKS = (
-    "call",
-    "docs",
-    "filter",
-    "for",
-    "if",
-    "macro",
-    "materialization",
-    "raw",
-    "set",
-    "snapshot",
-    "test",
-)
+_BLOCKS = "call docs filter for if macro materialization raw set snapshot test".split()
 _TAGS = (*_BLOCKS, "do", "elif", "else", "break", "continue", *(f"end{block}" for block in _BLOCKS))
 _FILTERS = sorted([*FILTERS, "literal", "as_bool", "as_native", "as_number", "as_text"])
 _CONFIGS = (
-    *(
-        "materialized",
-        "unique_key",
-        "incremental_strategy",
-        "on_schema_change",
-        "schema",
-        "alias",
-        "database",
-    ),
-    *(
-        "tags",
-        "enabled",
-        "pre_hook",
-        "post_hook",
-        "grants",
-        "contract",
-        "persist_docs",
-        "full_refresh",
-        "meta",
-    ),
-)
+    "materialized unique_key incremental_strategy on_schema_change schema alias database "
+    "tags enabled pre_hook post_hook grants contract persist_docs full_refresh meta"
+).split()
 _CONFIG_VALUES = {
     "materialized": ("view", "table", "incremental", "ephemeral", "materialized_view"),
     "incremental_strategy": ("append", "merge", "delete+insert", "insert_overwrite", "microbatch"),

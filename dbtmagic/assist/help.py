@@ -14,9 +14,8 @@ from dbtmagic.assist.knowledge import REFERENCE, Knowledge, table_columns
 from dbtmagic.assist.scope import columns_in
 from dbtmagic.engine import catalog
 from dbtmagic.engine.catalog import ColumnInfo, MacroInfo, RelationInfo
-from dbtmagic.errors import shorten
-from dbtmagic.reporting import count
 from dbtmagic.results.result import Result
+from dbtmagic.wording import count, shorten
 
 _MOST_COLUMNS = 200
 _LONGEST_SOURCE = 10_000

@@ -147,7 +147,7 @@ class Knowledge:
         if self._asked_at != self._shell.execution_count:
             self._asked, self._asked_at = {}, self._shell.execution_count
         key = (table.unique_id,) if isinstance(table, RelationInfo) else ("", *table)
-        if key not in self._asked and (self.may_connect or self.project.link.describe() == "open"):
+        if key not in self._asked and (self.may_connect or self.project.link.is_open):
             self._asked[key] = []
             with suppress(DbtMagicError), self.session.workspace.working(None):
                 self._asked[key] = catalog.warehouse_columns(self.project, table)

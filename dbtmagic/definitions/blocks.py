@@ -40,7 +40,7 @@ def find_blocks(text: str) -> Iterator[Block]:
             yield Block(definition, start, position)
 
 
-def split_cell(text: str) -> tuple[list[Definition], str]:
+def take_definitions(text: str) -> tuple[list[Definition], str]:
     """The definitions in a query cell, and the rest of it with every line in its place."""
     text = text.removeprefix("\ufeff")
     if not (opening := _OPENING_TAG.search(text)):

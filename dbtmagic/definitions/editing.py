@@ -10,7 +10,8 @@ from dbtmagic.definitions.layout import Layout
 from dbtmagic.definitions.store import Definitions
 from dbtmagic.engine import catalog
 from dbtmagic.engine.project import Project
-from dbtmagic.errors import UsageError, did_you_mean
+from dbtmagic.errors import UsageError
+from dbtmagic.wording import did_you_mean
 
 
 def cell_for(project: Project, store: Definitions, name: str) -> str:

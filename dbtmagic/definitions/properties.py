@@ -9,7 +9,8 @@ from typing import Any
 
 import yaml
 
-from dbtmagic.errors import CELL, CompilationError, Place, did_you_mean
+from dbtmagic.errors import CELL, CompilationError, Place
+from dbtmagic.wording import did_you_mean
 
 SECTIONS = frozenset(
     {"models", "seeds", "snapshots", "sources", "macros", "analyses", "exposures", "metrics", "groups"}

@@ -20,7 +20,7 @@ from dbtmagic.engine.project import Project
 from dbtmagic.errors import ProjectError, UsageError
 from dbtmagic.folders import write_atomically
 from dbtmagic.location import PROJECT_FILE
-from dbtmagic.reporting import listing
+from dbtmagic.wording import listing
 
 _PACKAGE_FILES = ("packages.yml", "package-lock.yml")
 _PACKAGES = "dbt_packages"

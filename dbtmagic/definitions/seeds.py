@@ -13,13 +13,28 @@ from typing import Any
 import agate
 
 from dbtmagic.errors import UsageError
+from dbtmagic.wording import count
 
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars", ",": "commas"}
 _NULLS = ("", "null")
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)?(?:\.\d+)?(?:[eE][-+]\d+)?")
 _WHOLE_TYPE = re.compile(r"u?(?:tiny|small|big|huge)?int(?:eger|\d*)")
 _DECIMAL_TYPE = re.compile(r"(?:decimal|numeric|number)\s*\(\s*\d+\s*(?:,\s*(\d+)\s*)?\)")
+_QUOTED_OR_LINE_END = re.compile(
+    r"""((?<![^\r\n,;\t|])"[^"]*(?:""[^"]*)*")|(?:\r\n?|\n)(?: +(?:\r\n?|\n))*"""
+)
 _LONGEST_FIELD = 2**31 - 1
+
+
+def tidied(text: str) -> str:
+    """Pasted CSV with one kind of line end, and with no lines of only spaces. Quoted values stay."""
+    lines = _QUOTED_OR_LINE_END.sub(lambda match: match[1] or "\n", text.removeprefix("\ufeff"))
+    return lines.lstrip("\n").rstrip("\n ")
+
+
+def mixes_line_ends(text: str) -> bool:
+    ends = (match[0] for match in _QUOTED_OR_LINE_END.finditer(text) if not match[1])
+    return len({end.partition(" ")[0] for end in ends}) > 1
 
 
 def read_rows(name: str, content: bytes, delimiter: str) -> list[list[str]]:
@@ -82,6 +97,14 @@ def _check_separator(name: str, text: str, delimiter: str) -> None:
                 f"The seed {name} has {word} between its values, and dbt expects {delimiter!r}.",
                 f"Set its delimiter:\n{_properties(name, f'delimiter: {written}')}",
             )
+
+
+def empty_rows(name: str, rows: list[list[str]]) -> str:
+    """A warning of rows that are nothing but separators, which spreadsheets leave behind."""
+    empty = [number for number, row in enumerate(rows, 1) if len(row) > 1 and not any(row)]
+    if not empty:
+        return ""
+    return f"The seed {name} loads {count(len(empty), 'row')} of only NULLs. The first is row {empty[0]}."
 
 
 def changed_values(name: str, rows: list[list[str]], table: agate.Table, declared: Mapping[str, str]) -> str:

@@ -14,7 +14,7 @@ from dbtmagic.engine import nodes
 from dbtmagic.engine.files import ProjectFiles
 from dbtmagic.engine.project import Project
 from dbtmagic.errors import CELL, DbtMagicError, Place, UsageError
-from dbtmagic.reporting import listing
+from dbtmagic.wording import listing
 
 
 class Definitions:

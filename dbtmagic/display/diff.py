@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from dbtmagic.display.table import Sample
 from dbtmagic.display.view import MUTED, View, caption, line
-from dbtmagic.display.viewed import AMBER, GREEN, RED, bar, cut, fitted, grid, shown_value, text
-from dbtmagic.reporting import count, listing
+from dbtmagic.display.viewed import AMBER, GREEN, RED, bar, fitted, grid, shown_value, text
 from dbtmagic.results.columns import python_values
+from dbtmagic.wording import count, cut, listing
 
 if TYPE_CHECKING:
     from dbtmagic.explore.diff import Diff

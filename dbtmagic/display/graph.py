@@ -12,7 +12,8 @@ from html import escape
 
 import networkx
 
-from dbtmagic.display.viewed import AMBER, BLUE, GREEN, GREY, RED, cut
+from dbtmagic.display.viewed import AMBER, BLUE, GREEN, GREY, RED
+from dbtmagic.wording import cut
 
 _COLOURS = {"source": GREEN, "seed": GREEN, "session": AMBER, "stuck": RED, "fold": GREY, "exposure": GREY}
 _HEIGHT, _ROW_GAP, _COLUMN_GAP, _LANE = 38, 10, 36, 2
@@ -88,7 +89,7 @@ def picture(boxes: dict[str, Box], links: list[tuple[str, str]], instead_of_line
         f"<style>{_STYLE}{lit}{{opacity:1;stroke-width:2}}</style>"
         f'<div style="overflow:auto"><div class="dbtmagic-graph" '
         f'style="position:relative;width:{width}px;height:{height}px;{_TEXT}">'
-        f'<svg width="{width}" height="{height}" style="max-width:none">{"".join(paths)}</svg>'
+        f'<svg width="{width}" height="{height}" style="display:block;max-width:none">{"".join(paths)}</svg>'
         f"{''.join(drawn)}</div></div>"
         f'<div class="dbtmagic-without-lines">{instead_of_lines}</div>'
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from html import escape
 
 from dbtmagic.display.view import CODE, View
-from dbtmagic.errors import shorten
+from dbtmagic.wording import shorten
 
 # JupyterLab's own colours where it is the page, and middle tones elsewhere.
 _COLOURS = {

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from dbtmagic.display.graph import Box, columns_of, picture
 from dbtmagic.display.view import View, caption, code
-from dbtmagic.display.viewed import cut, fitted
-from dbtmagic.reporting import count, listing
+from dbtmagic.display.viewed import fitted
+from dbtmagic.wording import count, cut, listing
 
 if TYPE_CHECKING:
     from dbtmagic.explore.lineage import Lineage

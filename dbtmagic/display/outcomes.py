@@ -12,10 +12,9 @@ from dbtmagic import sqltext
 from dbtmagic.display.highlight import highlighted
 from dbtmagic.display.table import Sample
 from dbtmagic.display.view import CODE, MUTED, View, caption, code, duration, folded, line
-from dbtmagic.errors import shorten
-from dbtmagic.reporting import count
 from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome, QueryOutcome, Statement
 from dbtmagic.results.result import Result
+from dbtmagic.wording import count, gist, shorten
 
 _LONGEST_SQL = 4000
 _MOST_STATEMENTS = 24
@@ -35,15 +34,22 @@ def result_view(result: Result, rows: int, *notes: str) -> View:
         return line(f"The statement failed: {shorten(str(result.response), 1000)}")
     if not result.arrow.num_columns:
         return caption(str(result.response or "No rows"), *notes)
-    if result.limit is not None:
-        notes = (f"{'stopped at' if result.cut_short else 'complete within'} --limit {result.limit}", *notes)
-    return table_view(result.arrow, rows, *notes)
+    return table_view(result.arrow, rows, *result_notes(result), *notes)
+
+
+def result_notes(result: Result) -> list[str]:
+    reached = "stopped at" if result.cut_short else "complete within"
+    return [] if result.limit is None else [f"{reached} --limit {result.limit}"]
+
+
+def query_notes(outcome: QueryOutcome) -> list[str]:
+    # The last statement may be the cell's `commit`.
+    details = (item for statement in outcome.statements[-2:] for item in statement.details.items())
+    return [duration(outcome.seconds), *(f"{name} {value}" for name, value in details)]
 
 
 def query_view(outcome: QueryOutcome, rows: int) -> View:
-    sent = outcome.statements
-    details = [f"{name} {value}" for statement in sent[-2:] for name, value in statement.details.items()]
-    notes = [duration(outcome.seconds), *details]
+    sent, notes = outcome.statements, query_notes(outcome)
     if outcome.result:
         head = result_view(outcome.result, rows, *notes)
     else:
@@ -70,16 +76,15 @@ def statements_view(statements: list[Statement]) -> View:
 
 def _statement_view(statement: Statement, longest: int) -> View:
     sql = statement.sql[sqltext.lead(statement.sql) :]
-    gist = " ".join(sql[:1000].split())
-    gist = gist if len(gist) <= 110 else gist[:109] + "…"
+    start = gist(sql, 110)
     response = "failed" if statement.failed else statement.response[:80]
     facts = f"{duration(statement.seconds)} · {response}"
     summary = (
-        f'<code style="background:none">{escape(gist)}</code> <span style="{MUTED}">{escape(facts)}</span>'
+        f'<code style="background:none">{escape(start)}</code> <span style="{MUTED}">{escape(facts)}</span>'
     )
     inner = code(sql.strip(), longest).html
     return View(
-        f"  {gist}  [{facts}]",
+        f"  {start}  [{facts}]",
         f'<details><summary style="cursor:pointer">{summary}</summary>{inner}</details>',
     )
 

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from dbtmagic.display.view import MUTED, View, caption, duration
-from dbtmagic.display.viewed import AMBER, BLUE, GREY, RED, bar, cut, fitted, grid, shown_value, text
-from dbtmagic.reporting import count
+from dbtmagic.display.viewed import AMBER, BLUE, GREY, RED, bar, fitted, grid, shown_value, text
+from dbtmagic.wording import count, cut
 
 _MOST_COLUMNS = 80
 _MOST_CTES = 200
@@ -44,7 +44,10 @@ def _column_row(column: Any) -> list[View]:
             nulls + f", {column.nans:,} NaN" * bool(column.nans), "" if column.nulls or column.nans else MUTED
         ),
         text(f"{column.distinct:,}"),
-        *(text("" if end is None else shown_value(end, 32)) for end in (column.min, column.max)),
+        *(
+            text("" if end is None else shown_value(end, 32), "white-space:nowrap")
+            for end in (column.min, column.max)
+        ),
         text("" if pd.isna(column.mean) else _mean(column.mean)),
         _histogram(column.histogram, BLUE)
         if column.histogram

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from dbtmagic.display import values
 from dbtmagic.display.view import MUTED, View
-from dbtmagic.reporting import count
 from dbtmagic.results.columns import type_name
+from dbtmagic.wording import count, cut
 
 MOST_COLUMNS = 40
 _MOST_CHARACTERS = 6000
@@ -48,9 +48,9 @@ class Sample:
         if is_numeric or pa.types.is_temporal(field.type):
             length = _LONGEST_NUMBER
         self.values_cut += sum(text is not None and len(text) > length for text in texts)
-        shown = [text if text is None else values.unmistakable(_cut(text, length)) for text in texts]
+        shown = [text if text is None else values.unmistakable(cut(text, length)) for text in texts]
         return Column(
-            _cut(field.name, _LONGEST_HEADING), _cut(type_name(field), _LONGEST_HEADING), is_numeric, shown
+            cut(field.name, _LONGEST_HEADING), cut(type_name(field), _LONGEST_HEADING), is_numeric, shown
         )
 
     def size(self) -> str:
@@ -105,7 +105,3 @@ class Sample:
         return "\n\n".join(
             "\n".join("  ".join(row).rstrip() for row in zip(*block, strict=True)) for block in blocks
         )
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from dbtmagic import sqltext
 from dbtmagic.display.view import CODE, MUTED, View, caption, code, duration
-from dbtmagic.display.viewed import BLUE, GREEN, RED, cut, fitted, text
+from dbtmagic.display.viewed import BLUE, GREEN, RED, fitted, text
 from dbtmagic.engine.tracing import Call
 from dbtmagic.errors import CELL, Place
 from dbtmagic.explore.trace import walk
-from dbtmagic.reporting import count
 from dbtmagic.results.outcomes import Statement
+from dbtmagic.wording import count, cut, gist
 
 if TYPE_CHECKING:
     from dbtmagic.explore.trace import Trace
@@ -187,7 +187,7 @@ def _choose(steps: list[Step], most: int) -> set[int]:
 
 
 def _gist(value: str, length: int) -> str:
-    return cut(" ".join(value[: length * 20].replace("\\n", " ").split()), length)
+    return gist(value.replace("\\n", " "), length)
 
 
 def _summary(name: View, rest: str, facts: list[str]) -> View:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from html import escape
 
-from dbtmagic.errors import shorten
+from dbtmagic.wording import shorten
 
 # MathJax would typeset any text between two dollar signs, outside these classes.
 _FRAME = '<div class="dbtmagic tex2jax_ignore mathjax_ignore">{}</div>'

@@ -10,6 +10,7 @@ from typing import Any
 
 from dbtmagic.display import values
 from dbtmagic.display.view import View
+from dbtmagic.wording import cut
 
 # Middle tones, which read on white and on black.
 GREEN, RED, BLUE, AMBER, GREY = "#2e9e4f", "#e0505f", "#3b8fd9", "#c98a12", "#888888"
@@ -37,10 +38,6 @@ def fitted(draw: Callable[[float], View]) -> View:
     while len(json.dumps((view := draw(room)).bundle())) > _MOST_BYTES and room > _LEAST_ROOM:
         room *= 0.7
     return view
-
-
-def cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def shown_value(value: Any, length: int) -> str:

@@ -22,9 +22,9 @@ from dbtmagic.engine.project import Project
 from dbtmagic.engine.tasks import Job, prepared, run_graph_task
 from dbtmagic.errors import UsageError
 from dbtmagic.location import Location
-from dbtmagic.reporting import count
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.outcomes import FAILED_STATUSES, CommandOutcome, NodeOutcome
+from dbtmagic.wording import count
 
 # By name, since importing them all would slow the first query cell.
 _GRAPH_TASKS = {

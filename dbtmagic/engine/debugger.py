@@ -13,7 +13,7 @@ import jinja2
 
 from dbtmagic.engine import places
 from dbtmagic.engine.failures import explain
-from dbtmagic.engine.tracing import Describer, innermost_template_frame, locals_at, own_variables, template_of
+from dbtmagic.engine.tracing import Describer, innermost_template_frame, locals_at, own_variables
 from dbtmagic.errors import CELL, CompilationError
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class _Prompt:
             return f"{_HELP}\nFor a variable with one of those names, write it in brackets: (c)"
         expression = line[2:-2] if line.startswith("{{") and line.endswith("}}") else line
         try:
-            environment = template_of(self._frame).environment
+            environment = places.template_of(self._frame).environment
             value = environment.compile_expression(expression, undefined_to_none=False)(self._names)
             if isinstance(value, jinja2.Undefined):
                 value._fail_with_undefined_error()

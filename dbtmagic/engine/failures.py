@@ -25,10 +25,10 @@ from dbtmagic.errors import (
     LimitError,
     Place,
     UsageError,
-    did_you_mean,
 )
 from dbtmagic.results.outcomes import Statement
 from dbtmagic.warehouses.gate import failed_statement
+from dbtmagic.wording import did_you_mean
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
@@ -42,12 +42,12 @@ _MOST_PLACES = 24
 def explain(error: BaseException, project: Project, node: Any = None) -> DbtMagicError:
     """The error to show for `error`, which arose in a cell or while dbt ran `node`."""
     chain = _chain(error)
-    frames = _frames(chain)
+    frames = frames_of(error)
     own = next((link for link in chain if isinstance(link, DbtMagicError)), None)
     explained = own or _translate(chain, project)
     is_login = any(isinstance(link, FailedToConnectError) for link in chain)  # No line is to blame.
     if (own is not error or not own.places) and not is_login:
-        found = _without_plumbing(list(places.along(project, frames)), project)
+        found = _without_plumbing(list(places.along(project, frames)))
         if isinstance(own, UsageError):  # The fault is in what the user gave, not in the way there.
             found = [place for place in found if not place.label.startswith(("dbt/", "dbt_"))]
         explained.places = [*found, *_syntax_place(chain, frames, project), *explained.places]
@@ -98,8 +98,9 @@ def _chain(error: BaseException | None) -> list[BaseException]:
     return chain
 
 
-def _frames(chain: list[BaseException]) -> list[tuple[FrameType, int]]:
-    steps = itertools.chain.from_iterable(traceback.walk_tb(link.__traceback__) for link in chain)
+def frames_of(error: BaseException) -> list[tuple[FrameType, int]]:
+    """The frames that `error` and its causes passed through, outermost first, each with its line."""
+    steps = itertools.chain.from_iterable(traceback.walk_tb(link.__traceback__) for link in _chain(error))
     return list(dict(steps).items())
 
 
@@ -160,7 +161,7 @@ def _undefined(error: jinja2.UndefinedError, project: Project) -> CompilationErr
     return CompilationError(f"{message}.".replace("..", "."), did_you_mean(named[1] or named[2], macros))
 
 
-def _without_plumbing(found: list[Place], project: Project) -> list[Place]:
+def _without_plumbing(found: list[Place]) -> list[Place]:
     """Leave out dbt's `statement` and `run_query`, repeats, and the middle of a deep recursion."""
     wanted = [
         place for place in found if not (place.label.startswith("dbt/") and "statement.sql" in place.label)
@@ -211,7 +212,7 @@ def _point_at_failing_sql(
     if line := places.line_that_made(code, statement.sql, statement.error_line):
         explained.places = [places.in_node(project, node, line)]
     elif explained.places and explained.places[-1].label == CELL:
-        templates: Any = (frame.f_globals.get("__jinja_template__") for frame, _ in frames)
+        templates: Any = (places.template_of(frame) for frame, _ in frames)
         source = next(
             (template.cell_source for template in templates if hasattr(template, "cell_source")), ""
         )

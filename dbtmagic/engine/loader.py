@@ -18,7 +18,7 @@ from dbt.parser.manifest import (
 
 from dbtmagic.engine.reader import Reader
 from dbtmagic.engine.runtime import active
-from dbtmagic.reporting import count
+from dbtmagic.wording import count
 
 PARSING = "Parsing the project"
 

@@ -78,7 +78,7 @@ def _filling(method: Callable[..., Any]) -> Callable[..., Any]:
     return fill_first
 
 
-for _name in "__getitem__ __iter__ __len__ __contains__ __repr__ __eq__ get keys values items copy".split():  # noqa: SIM905
+for _name in "__getitem__ __iter__ __len__ __contains__ __repr__ __eq__ get keys values items copy".split():
     setattr(_LazyGraph, _name, _filling(getattr(dict, _name)))
 
 

@@ -9,9 +9,9 @@ from dbt.task.run_operation import RunOperationTask
 
 from dbtmagic import sqltext
 from dbtmagic.engine.tasks import Job, prepared
-from dbtmagic.errors import CompilationError, DatabaseError, UsageError, did_you_mean, shorten
-from dbtmagic.reporting import count
+from dbtmagic.errors import CompilationError, DatabaseError, UsageError
 from dbtmagic.results.outcomes import CommandOutcome, Statement
+from dbtmagic.wording import count, did_you_mean, shorten
 
 
 class _Operation(RunOperationTask):  # type: ignore[misc]

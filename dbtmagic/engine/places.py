@@ -43,6 +43,10 @@ def in_node(project: Project, node: Any, line: int) -> Place:
     return in_file(project, node.package_name, node.original_file_path, node.raw_code, line)
 
 
+def template_of(frame: FrameType) -> Any:
+    return frame.f_globals.get("__jinja_template__")
+
+
 def along(project: Project, frames: list[tuple[FrameType, int]]) -> Iterator[Place]:
     """A place for each template among Python frames, outermost first."""
     owners: dict[Any, Any] = {}
@@ -53,7 +57,7 @@ def along(project: Project, frames: list[tuple[FrameType, int]]) -> Iterator[Pla
         elif frame.f_code.co_name == "get_rendered" and "template" in names:
             node = names["node"]
             owners[names["template"]] = node if getattr(node, "raw_code", None) == names["string"] else None
-        elif template := frame.f_globals.get("__jinja_template__"):
+        elif template := template_of(frame):
             line, owner = template.get_corresponding_lineno(python_line), owners.get(template)
             if (source := getattr(template, "cell_source", None)) is not None:
                 yield Place.within(CELL, source, line)

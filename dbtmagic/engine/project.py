@@ -27,7 +27,7 @@ from dbtmagic.engine.reader import Overlay
 from dbtmagic.engine.runtime import LOCK, Runtime, activated
 from dbtmagic.errors import DatabaseError, DbtMagicError, ProjectError
 from dbtmagic.location import Location
-from dbtmagic.reporting import Voice, listing
+from dbtmagic.reporting import Voice
 from dbtmagic.results.registry import Registry
 from dbtmagic.results.result import Result
 from dbtmagic.secrets import Scrubber
@@ -35,6 +35,7 @@ from dbtmagic.settings import Settings
 from dbtmagic.warehouses import warehouse_class
 from dbtmagic.warehouses.gate import Gate
 from dbtmagic.warehouses.link import Link
+from dbtmagic.wording import listing
 
 _MISSING_RELATION = re.compile(r"not exist|not found|cannot be found|unknown table", re.I)
 

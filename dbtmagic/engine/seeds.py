@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dbtmagic.definitions.seeds import changed_values, read_rows
+from dbtmagic.definitions.seeds import changed_values, empty_rows, mixes_line_ends, read_rows
 from dbtmagic.errors import UsageError
 from dbtmagic.folders import write_atomically
 
@@ -22,7 +22,13 @@ def load_seed(as_in_dbt: Callable[[], Any], node: Any, project: Project) -> Any:
     file = Path(node.root_path, node.original_file_path)
     if text is not None and is_from_cell:
         write_atomically(file, text.encode())
-    rows = read_rows(node.name, file.read_bytes(), node.config.delimiter)
+    content = file.read_bytes()
+    rows = read_rows(node.name, content, node.config.delimiter)
+    is_copied = project.adapter_type == "duckdb" and node.config.get("fast", True)
+    if is_copied and b"\r" in content and mixes_line_ends(content.decode()):
+        raise UsageError(
+            f"The seed {node.name} mixes line ends, which DuckDB cannot read. Save it with one kind."
+        )
     # Given a relative path, dbt would prefer the project's file to the session's.
     relative, node.original_file_path = node.original_file_path, str(file)
     try:
@@ -33,6 +39,8 @@ def load_seed(as_in_dbt: Callable[[], Any], node: Any, project: Project) -> Any:
         if is_from_cell:
             raise UsageError(advice)
         project.voice.warn(advice)
+    if warning := empty_rows(node.name, rows):
+        project.voice.warn(warning)
     return table
 
 

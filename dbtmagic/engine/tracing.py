@@ -19,9 +19,10 @@ from jinja2.debug import get_template_locals
 from jinja2.runtime import LoopContext
 
 from dbtmagic.engine import failures, patches, places
+from dbtmagic.engine.places import template_of
 from dbtmagic.errors import CELL, Place
-from dbtmagic.reporting import count
 from dbtmagic.results.outcomes import Statement
+from dbtmagic.wording import count, cut
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
@@ -61,13 +62,13 @@ class Describer(reprlib.Repr):
         self.maxstring = self.maxlong = LONGEST_VALUE
 
     def __call__(self, value: Any) -> str:
-        return self._cut(self.repr(value))
+        return cut(self.repr(value), LONGEST_VALUE)
 
     def repr1(self, value: Any, level: int) -> str:
         if isinstance(value, jinja2.Undefined):
             return "undefined"
         if isinstance(value, str):
-            return repr(self._cut(self._scrub(value)))
+            return repr(cut(self._scrub(value), LONGEST_VALUE))
         if isinstance(value, BaseRelation):
             return self._scrub(str(value))
         if isinstance(value, LoopContext):  # Its own text would run the loop's iterator to its end.
@@ -87,16 +88,9 @@ class Describer(reprlib.Repr):
 
     def repr_instance(self, value: Any, level: int) -> str:
         try:
-            return self._cut(self._scrub(repr(value)))
+            return cut(self._scrub(repr(value)), LONGEST_VALUE)
         except Exception:  # A user's own `__repr__` must not fail the cell.
             return f"<{type(value).__name__}>"
-
-    def _cut(self, text: str) -> str:
-        return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "…"
-
-
-def template_of(frame: FrameType) -> Any:
-    return frame.f_globals.get("__jinja_template__")
 
 
 def innermost_template_frame() -> FrameType | None:
@@ -153,7 +147,7 @@ class Recorder:
     def variables_at(self, error: BaseException) -> list[tuple[Place, dict[str, str]]]:
         """The variables of the cell and of each macro that `error` passed through, outermost first."""
         found = []
-        for frame, line in failures._frames(failures._chain(error)):
+        for frame, line in failures.frames_of(error):
             template = template_of(frame)
             place = template and self._place(template, template.get_corresponding_lineno(line))
             if place and not (template in self._macros and self._is_dbts(self._macros[template][0])):

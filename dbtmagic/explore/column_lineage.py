@@ -12,10 +12,11 @@ from sqlglot.lineage import lineage
 from sqlglot.optimizer.qualify import qualify
 
 from dbtmagic.engine import graph
-from dbtmagic.errors import DbtMagicError, UsageError, did_you_mean
+from dbtmagic.errors import DbtMagicError, UsageError
 from dbtmagic.explore.lineage import Lineage, Node, node_of
 from dbtmagic.explore.subjects import Explorer
 from dbtmagic.warehouses.gate import failed_statement
+from dbtmagic.wording import did_you_mean
 
 _EPHEMERAL = "__dbt__cte__"
 

@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 
 from dbtmagic.display import values
-from dbtmagic.errors import UsageError, shorten
+from dbtmagic.errors import UsageError
 from dbtmagic.explore.dialects import Kind
 from dbtmagic.explore.pairs import Pair, any_of
 from dbtmagic.explore.subjects import Explorer, Subject
-from dbtmagic.reporting import count, listing
 from dbtmagic.results.columns import distinct_names
+from dbtmagic.wording import count, listing, shorten
 
 _MOST_REPEATS_SHOWN = 5
 _OUTCOMES = ("added", "removed", "changed")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from dbtmagic import sqltext
-from dbtmagic.errors import UsageError, did_you_mean
-from dbtmagic.reporting import listing
+from dbtmagic.errors import UsageError
+from dbtmagic.wording import did_you_mean, listing
 
 _JOIN_WORDS = frozenset(
     {"LEFT", "RIGHT", "FULL", "INNER", "OUTER", "CROSS", "NATURAL", "SEMI", "ANTI", "ASOF", "POSITIONAL"}

@@ -12,8 +12,8 @@ import pandas as pd
 from dbtmagic.engine import graph
 from dbtmagic.explore.cte_text import Cte, Join, Outline
 from dbtmagic.explore.subjects import Explorer
-from dbtmagic.reporting import count
 from dbtmagic.warehouses.gate import failed_statement
+from dbtmagic.wording import count
 
 FINAL = "final select"
 _DTYPES = {

@@ -20,8 +20,8 @@ from dbtmagic.display.view import View
 from dbtmagic.display.viewed import Viewed
 from dbtmagic.engine import graph, nodes
 from dbtmagic.engine.project import Project
-from dbtmagic.errors import UsageError, did_you_mean
-from dbtmagic.reporting import count, listing
+from dbtmagic.errors import UsageError
+from dbtmagic.wording import count, did_you_mean, listing
 from dbtmagic.workspace import Workspace
 
 MOST_BOXES = 48

@@ -25,6 +25,7 @@ EXAMPLE_ROWS = 100
 
 class Exploring(ABC):
     workspace: Workspace
+    python: Mapping[str, Any]
 
     @abstractmethod
     def run_cell(self, query: Query) -> QueryOutcome: ...
@@ -64,12 +65,12 @@ class Exploring(ABC):
         with exploring(self.workspace, f"Counting the CTEs of {model}") as explorer:
             return count_ctes(explorer, explorer.model(model))
 
-    def profile(self, table: Any, *, python: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    def profile(self, table: Any) -> pd.DataFrame:
         """A row for each column of a model, source or result, by its name, or of a DataFrame."""
         from dbtmagic.explore.profile import profile
         from dbtmagic.explore.subjects import exploring
 
-        with exploring(self.workspace, "Profiling", python) as explorer:
+        with exploring(self.workspace, "Profiling", self.python) as explorer:
             return profile(explorer, explorer.subject(table))
 
     def diff(
@@ -80,7 +81,6 @@ class Exploring(ABC):
         key: str | Sequence[str] | None = None,
         state: str | os.PathLike[str] | None = None,
         limit: int = EXAMPLE_ROWS,
-        python: Mapping[str, Any] | None = None,
     ) -> Diff:
         """Compare two tables, or one model as it is built, here or in `state`, with its present definition.
 
@@ -93,7 +93,7 @@ class Exploring(ABC):
             raise UsageError(f"`limit` is a number of rows, not {limit!r}.")
         if after is not None and state is not None:
             raise UsageError("--state goes with one model, which is compared with production's.")
-        with exploring(self.workspace, "Comparing", python) as explorer:
+        with exploring(self.workspace, "Comparing", self.python) as explorer:
             if after is None:
                 sides = explorer.built_and_defined(before, state)
             else:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dbtmagic.engine import graph
-from dbtmagic.errors import UsageError, did_you_mean
+from dbtmagic.errors import UsageError
 from dbtmagic.explore.dialects import NUMBERS, Column, Dialect, Kind
 from dbtmagic.explore.subjects import Explorer, Subject
+from dbtmagic.wording import did_you_mean
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,13 @@ from dbt.adapters.base import BaseRelation
 from dbtmagic.engine import graph, nodes
 from dbtmagic.engine.context import CellContext
 from dbtmagic.engine.project import Project
-from dbtmagic.errors import UsageError, did_you_mean
+from dbtmagic.errors import UsageError
 from dbtmagic.explore.dialects import Column, dialect_for
 from dbtmagic.querying import Query
 from dbtmagic.results.columns import type_name
 from dbtmagic.results.result import Result
 from dbtmagic.results.tables import is_table, to_arrow
+from dbtmagic.wording import did_you_mean
 from dbtmagic.workspace import Workspace
 
 _NODE_KINDS = ("model", "seed", "snapshot", "source")

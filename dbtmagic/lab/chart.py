@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbtmagic.lab.columns import Column
-from dbtmagic.reporting import count
+from dbtmagic.wording import count
 
 MOST_BARS = 20
 MOST_POINTS = 400

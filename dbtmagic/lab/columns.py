@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from dbtmagic.display.values import is_numeric, texts, unmistakable
 from dbtmagic.errors import LimitError
 from dbtmagic.results.columns import beyond_python, type_name
+from dbtmagic.wording import cut
 
 LONGEST_SHOWN = 200
 _MOST_DIGITS = 76
@@ -43,7 +44,7 @@ class Column:
     def shown(self) -> list[str | None]:
         """Each value as a table shows it: a long one cut short, and in quotes if it could be mistaken."""
         return [
-            None if text is None else unmistakable(text[:LONGEST_SHOWN] + "…" * (len(text) > LONGEST_SHOWN))
+            None if text is None else unmistakable(cut(text, LONGEST_SHOWN + 1))
             for text in texts(self.values, self.field)
         ]
 

@@ -8,11 +8,12 @@ import jinja2
 
 from dbtmagic.assist.cursor import Cell, split_cell
 from dbtmagic.command_line import read_vars
-from dbtmagic.errors import CELL, DbtMagicError, NeedsWarehouseError, UsageError, shorten
+from dbtmagic.errors import CELL, DbtMagicError, NeedsWarehouseError, UsageError
 from dbtmagic.lab.untouched import Untouched
 from dbtmagic.magics.dispatch import find_cell_verb
 from dbtmagic.magics.notebook import Notebook
 from dbtmagic.querying import Query
+from dbtmagic.wording import shorten
 
 _LONGEST_PREVIEW = 50_000
 _NOT_YET = jinja2.StrictUndefined(

@@ -9,8 +9,9 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbtmagic.errors import UsageError, did_you_mean
+from dbtmagic.errors import UsageError
 from dbtmagic.lab.columns import Column
+from dbtmagic.wording import did_you_mean
 
 _QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
 _COMPARISON = re.compile(

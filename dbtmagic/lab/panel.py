@@ -10,11 +10,11 @@ from dbtmagic.assist.knowledge import Knowledge
 from dbtmagic.engine import catalog
 from dbtmagic.engine.catalog import MacroInfo, RelationInfo
 from dbtmagic.engine.places import in_file
-from dbtmagic.errors import UsageError, shorten
+from dbtmagic.errors import UsageError
 from dbtmagic.lab.payload import Shown
 from dbtmagic.magics.notebook import Notebook
-from dbtmagic.reporting import count
 from dbtmagic.results.result import Result
+from dbtmagic.wording import count, shorten
 
 _PREVIEW_ROWS = 6
 

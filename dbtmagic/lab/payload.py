@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from dbtmagic import sqltext
+from dbtmagic.display.outcomes import query_notes, result_notes
 from dbtmagic.display.view import duration
-from dbtmagic.errors import shorten
 from dbtmagic.lab.columns import columns_of
-from dbtmagic.reporting import count
 from dbtmagic.results.outcomes import QueryOutcome, Statement
 from dbtmagic.results.result import Result
+from dbtmagic.wording import count, shorten
 
 if TYPE_CHECKING:
     from dbtmagic.lab.grid import Grid
@@ -44,18 +44,11 @@ class Shown:
         """None if there are no columns to show."""
         if isinstance(subject, QueryOutcome):
             if shown := subject.result and cls.of(subject.result):
-                details = (
-                    item for statement in subject.statements[-2:] for item in statement.details.items()
-                )
-                shown.notes += [duration(subject.seconds), *(f"{name} {value}" for name, value in details)]
+                shown.notes += query_notes(subject)
                 shown.compiled, shown.statements = subject.sql.strip(), subject.statements
             return shown or None
         table = subject.arrow if isinstance(subject, Result) else subject
-        notes = []
-        if isinstance(subject, Result) and subject.limit is not None:
-            notes.append(
-                f"{'stopped at' if subject.cut_short else 'complete within'} --limit {subject.limit}"
-            )
+        notes = result_notes(subject) if isinstance(subject, Result) else []
         return cls(table, notes) if table.num_columns else None
 
     @cached_property

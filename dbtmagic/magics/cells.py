@@ -11,7 +11,7 @@ from dbtmagic.command_line import read_vars
 from dbtmagic.display.view import caption
 from dbtmagic.errors import BuildError
 from dbtmagic.magics.verbs import argument, cell_verb, row_count, switch
-from dbtmagic.reporting import listing
+from dbtmagic.wording import listing
 
 if TYPE_CHECKING:
     from dbtmagic.magics.notebook import Notebook

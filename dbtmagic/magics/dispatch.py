@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dbtmagic.command_line import COMMANDS, split_command, split_line
-from dbtmagic.errors import CELL, DbtMagicError, UsageError, did_you_mean
+from dbtmagic.errors import CELL, DbtMagicError, UsageError
 from dbtmagic.magics import cells, exploring, lines  # noqa: F401  (importing them registers their verbs)
 from dbtmagic.magics.verbs import CELL_VERBS, LINE_VERBS, Verb
+from dbtmagic.wording import did_you_mean
 
 if TYPE_CHECKING:
     from dbtmagic.magics.notebook import Notebook

@@ -48,7 +48,7 @@ def ctes(notebook: Notebook, options: argparse.Namespace) -> Any:
     argument("table", metavar="X", help=_TABLE),
 )
 def profile(notebook: Notebook, options: argparse.Namespace) -> Any:
-    frame = notebook.session.profile(options.table, python=notebook.variables)
+    frame = notebook.session.profile(options.table)
     from dbtmagic.display.summaries import profile_view
 
     return notebook.output.offer(frame, lambda: profile_view(frame).bundle())
@@ -81,9 +81,7 @@ def diff(notebook: Notebook, options: argparse.Namespace) -> Any:
         raise UsageError("--state needs the folder of production's manifest.json, as the session has none.")
     limit = {} if options.limit is None else {"limit": options.limit}
     key = [] if options.no_key else options.key
-    return session.diff(
-        options.before, options.after, key=key, state=state, python=notebook.variables, **limit
-    )
+    return session.diff(options.before, options.after, key=key, state=state, **limit)
 
 
 @line_verb(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dbtmagic.errors import BuildError
 from dbtmagic.location import friendly
 from dbtmagic.magics.verbs import argument, line_verb, switch
-from dbtmagic.reporting import count, listing
+from dbtmagic.wording import count, listing
 
 if TYPE_CHECKING:
     from dbtmagic.magics.notebook import Notebook

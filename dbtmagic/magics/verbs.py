@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NoReturn
 
-from dbtmagic.errors import UsageError, did_you_mean
+from dbtmagic.errors import UsageError
+from dbtmagic.wording import did_you_mean
 
 
 @dataclass(frozen=True)

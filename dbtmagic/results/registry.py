@@ -8,11 +8,12 @@ from typing import Any
 import pyarrow as pa
 from dbt.adapters.contracts.connection import AdapterResponse
 
-from dbtmagic.errors import UsageError, did_you_mean
+from dbtmagic.errors import UsageError
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.result import Result
 from dbtmagic.results.tables import to_arrow
 from dbtmagic.settings import Settings
+from dbtmagic.wording import did_you_mean
 
 _SUMMARY = pa.schema(
     {

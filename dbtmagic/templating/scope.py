@@ -10,7 +10,8 @@ import jinja2
 from jinja2.defaults import DEFAULT_NAMESPACE
 from jinja2.utils import missing
 
-from dbtmagic.errors import CompilationError, did_you_mean
+from dbtmagic.errors import CompilationError
+from dbtmagic.wording import did_you_mean
 
 PYTHON = "py"
 

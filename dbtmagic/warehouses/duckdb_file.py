@@ -13,7 +13,7 @@ import duckdb
 from dbt.adapters.exceptions import FailedToConnectError
 
 from dbtmagic import sqltext
-from dbtmagic.reporting import listing
+from dbtmagic.wording import listing
 
 T = TypeVar("T")
 _IDLE_SECONDS = 1.0

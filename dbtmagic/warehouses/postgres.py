@@ -17,13 +17,13 @@ from psycopg2 import extensions
 from pyarrow import csv
 
 from dbtmagic import sqltext
-from dbtmagic.reporting import listing
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.result import NO_ROWS
 from dbtmagic.warehouses import postgres_text
 from dbtmagic.warehouses.base import Execute, Transactions, Warehouse
 from dbtmagic.warehouses.fetching import Budget, table_of
 from dbtmagic.warehouses.literals import NO_VALUES, Literals
+from dbtmagic.wording import listing
 
 _CHUNK_BYTES = 1 << 22
 _CURSOR = "dbtmagic_rows"

@@ -7,8 +7,8 @@ from typing import Any
 
 from dbtmagic import sqltext
 from dbtmagic.errors import DatabaseError, UsageError
-from dbtmagic.reporting import count
 from dbtmagic.warehouses.base import Transactions, Warehouse
+from dbtmagic.wording import count, gist
 
 _MOST_LISTED = 5
 _LONGEST_LISTED = 100
@@ -191,8 +191,7 @@ class CellTransaction:
 
 def _listed(title: str, statements: list[str], scrub: Callable[[str], str]) -> str:
     # Scrubbed first, since half a secret would no longer be found.
-    gists = [" ".join(scrub(sql[sqltext.lead(sql) :])[:1000].split()) for sql in statements[:_MOST_LISTED]]
-    lines = [gist if len(gist) <= _LONGEST_LISTED else gist[:_LONGEST_LISTED] + "…" for gist in gists]
+    lines = [gist(scrub(sql[sqltext.lead(sql) :]), _LONGEST_LISTED) for sql in statements[:_MOST_LISTED]]
     if (rest := len(statements) - _MOST_LISTED) > 0:
         lines.append(f"and {rest:,} more")
     return "\n  ".join([title, *lines])
