@@ -61,7 +61,7 @@ QUERIES = [
     "select {{ kit.greet('you') }}, {{ kit.columns(ref('plain')) }}",
     "select {% call(i) repeat(3) %}{{ i }},{% endcall %} 0",
     "select '{{ graph.nodes.values() | selectattr('resource_type', 'eq', 'model') | map(attribute='name') | sort | join(' ') }}'",
-    "select {{ graph.sources | tojson | length > 100 }}, {{ graph | length }}",
+    "select {{ graph.sources.values() | list | tojson | length > 100 }}, {{ graph | length }}",
     "select {{ dbt.dateadd('day', 1, 'd') }}, {{ dbt.datediff('a', 'b', 'month') }}, {{ dbt.hash('x') }}, {{ dbt.type_int() }}",
     "select {{ dbt.concat(['a', 'b']) }}, {{ dbt.safe_cast('x', api.Column.translate_type('string')) }}, {{ dbt.listagg('x') }}",
     "select * from {{ api.Relation.create(schema='s', identifier='t') }}, {{ ref('plain').include(database=false) }}",
