@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import gc
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -48,8 +49,10 @@ class Loader(ManifestLoader):  # type: ignore[misc]
                 raise
         return None if self.failures else manifest
 
-    def show_progress(self) -> None:
+    def start_file(self) -> None:
         self._files_parsed += 1
+        # The collector is paused, but each file leaves contexts behind, which are cheapest to free at once.
+        gc.collect(0)
         if runtime := active():
             runtime.project.voice.step = f"{PARSING}: {count(self._files_parsed, 'file')}"
 
@@ -131,7 +134,7 @@ class Loader(ManifestLoader):  # type: ignore[misc]
 def _noting_failures(parser_class: Any) -> type:
     def parse_file(parser: Any, block: Any, **options: Any) -> None:
         loader = parser.manifest.dbtmagic_loader
-        loader.show_progress()
+        loader.start_file()
         try:
             parser_class.parse_file(parser, block, **options)
         except Exception as error:
