@@ -160,6 +160,16 @@ def test_save_writes_shadows_back_and_keeps_their_neighbours(shop, ending):
     assert "no definitions" in shop.fails("%dbt save")
 
 
+def test_each_kind_is_saved_in_its_usual_folder(project):
+    nb = project()
+    nb.query("{% docs d %}Text{% enddocs %}{% macro m() %}{% endmacro %}{% test t(model) %}{% endtest %}")
+    assert {change.path for change in nb.session.save().changes} == {
+        "models/d.md",
+        "macros/m.sql",
+        "tests/generic/t.sql",
+    }
+
+
 def test_save_refuses_a_file_that_changed_since_it_was_read(shop):
     shop("%dbt edit a")
     write_files(shop.root, {"models/marts/a.sql": "select 'theirs'"})

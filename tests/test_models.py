@@ -232,6 +232,11 @@ def test_preview_gives_rows_and_writes_nothing(nb):
     assert nb.error.places[0].line == 3
 
 
+def test_a_limit_without_preview_builds_nothing(nb):
+    assert "--preview" in nb.fails("%%dbt model m --limit 1\nfrom range(3)")
+    assert nb.rows("show tables") == []
+
+
 def test_errors_in_a_model_point_into_its_cell(nb):
     bodies = [
         "select 1,\n  nope",

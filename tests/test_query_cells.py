@@ -80,6 +80,7 @@ def test_cells_that_differ_only_in_text_or_constants_each_give_their_own(nb):
     ]:
         assert nb.compiled(f"{{{{ [0, {constant}].1 }}}}") == printed
     assert [nb.compiled(f"{{{{ 7 {sign} 2 }}}}") for sign in "+-"] == ["9", "5"]
+    assert nb.compiled("{% for n in [1] %}{% block b scoped %}{{ n + 1 }}{% endblock %}{% endfor %}") == "2"
     assert nb.compiled("{{ schema }}") == "main"
     nb("schema = 1")
     assert "py.schema" in nb.fails("%%dbt compile\n{{ schema }}")

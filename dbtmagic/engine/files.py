@@ -151,7 +151,11 @@ class ProjectFiles:
 
     def folder(self, kind: str) -> str | None:
         """Where a new file of this kind goes."""
-        return next(iter(self._types[self._name][kind]["paths"]), None)
+        types = self._types[self._name]
+        folders = list(types[kind]["paths"])
+        # By default docs are read from every folder, which dbt lists in no fixed order.
+        beside_models = [folder for folder in types["model"]["paths"] if folder in folders]
+        return next(iter(beside_models + folders if kind == "docs" else folders), None)
 
     def own(self, *kinds: str) -> list[Entry]:
         return [entry for entry in self.entries() if entry.kind in kinds and entry.package == self._name]

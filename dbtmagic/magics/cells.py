@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from dbtmagic.command_line import read_vars
 from dbtmagic.display.view import caption
-from dbtmagic.errors import BuildError
+from dbtmagic.errors import BuildError, UsageError
 from dbtmagic.magics.verbs import argument, cell_verb, row_count, switch
 from dbtmagic.wording import listing
 
@@ -104,6 +104,8 @@ def define_model(notebook: Notebook, options: argparse.Namespace, body: str) -> 
     if options.preview:
         options.output = None
         return deliver(notebook, options, session.preview(options.name, body, limit=options.limit, **shared))
+    if options.limit is not None:
+        raise UsageError("--limit goes with --preview. A build writes all of the model's rows.")
     _build(notebook, options, lambda: session.model(options.name, body, in_place=options.in_place, **shared))
     return None
 

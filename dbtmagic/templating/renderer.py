@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,6 +22,8 @@ from dbtmagic.warehouses.gate import sql_too_long
 from dbtmagic.warehouses.link import Link
 
 _TEMPLATES_KEPT = 100
+# One reads its constant while compiling, and the other can render in a context of its own.
+_NEEDS_OWN_CONSTANTS = re.compile(r"{%[-+]?\s*(?:autoescape|block)\b")
 
 
 @dataclass
@@ -80,8 +83,9 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
     def _template_for(self, source: str) -> tuple[Any, list[Any]]:
         """A template for the Jinja in `source`, and the text and constants that it is to use."""
         tree, constants = self.parse(source), list[Any]()
-        # `autoescape` is the one tag that reads its constant while compiling.
-        key = shape_of(tree, self.scope, constants), "autoescape" in source and source
+        if _NEEDS_OWN_CONSTANTS.search(source):
+            return self.from_string(tree), constants
+        key = shape_of(tree, self.scope, constants)
         if (template := self._templates.get(key)) is None:
             tree.is_cell = True
             template = self._templates[key] = self.from_string(tree)
