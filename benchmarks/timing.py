@@ -38,7 +38,7 @@ def varied(text: str) -> str:
 def private_cache() -> Iterator[Path]:
     """A temporary folder, which also takes the place of the user's cache."""
     with tempfile.TemporaryDirectory() as name:
-        os.environ.update(XDG_CACHE_HOME=f"{name}/cache", DO_NOT_TRACK="1")
+        os.environ.update(XDG_CACHE_HOME=f"{name}/cache", DO_NOT_TRACK="1", PLOOMBER_STATS_ENABLED="false")
         yield Path(name)
 
 

@@ -33,7 +33,7 @@ def install() -> None:
     if not any(BIN.glob("uv*")):
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
         run("python", "-m", "pip", "install", "--quiet", "uv")
-    run("uv", "pip", "install", "--compile-bytecode", "--requirement", LOCK)
+    run("uv", "pip", "install", "--no-deps", "--compile-bytecode", "--requirement", LOCK)
     run("uv", "pip", "install", "--no-deps", "--reinstall", "--editable", ROOT)
     stamp.write_text(digest)
 
@@ -52,9 +52,9 @@ def main() -> None:
         run("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadgroup", *options.rest)
     elif options.task == "lock":
         scope = ["--universal", "--python-version=3.11", "--all-extras", "--group=dev"]
-        run(
-            "uv", "pip", "compile", "-q", *scope, "--no-header", "--no-annotate", "pyproject.toml", "-o", LOCK
-        )
+        # The benchmark needs JupySQL, but its JupyterLab extension would show up in the tutorial.
+        output = ["--no-header", "--no-annotate", "--no-emit-package=jupysql-plugin", "-o", LOCK]
+        run("uv", "pip", "compile", "-q", *scope, *output, "pyproject.toml")
 
 
 if __name__ == "__main__":

@@ -121,6 +121,10 @@ class Notebook:
                 session.cell_id = self._cell_id if is_cell else None
                 session.results.cell = f"In [{self.shell.displayhook.prompt_count}]"
             yield
+        except KeyboardInterrupt as interrupt:
+            # IPython shows this in place of frames that say nothing about the cell.
+            interrupt.__dict__["_render_traceback_"] = lambda: ["\x1b[31mKeyboardInterrupt\x1b[0m"]
+            raise
         finally:
             if self._session:
                 self._session.cell_id = self._session.results.cell = None

@@ -38,7 +38,6 @@ def jupyter(root, home):
     extensions.mkdir(parents=True)
     (extensions / "dbtmagic").symlink_to(REPOSITORY / "labextension" / "bundle")
     files = {f"config/lab/user-settings/@jupyterlab/{n}.jupyterlab-settings": s for n, s in _SETTINGS.items()}
-    files["config/labconfig/page_config.json"] = {"disabledExtensions": {"jupysql-plugin": True}}
     files["config/jupyter_server_config.json"] = {
         "ServerApp": {"ip": "127.0.0.1", "port": port, "root_dir": str(root), "allow_root": True},
         "IdentityProvider": {"token": token},

@@ -14,6 +14,7 @@ def test_a_query_cell_stops_and_rolls_back(wh, kind, endless, is_running, interr
             f"{{% do run_query('select 1') %}}insert into {{{{ s }}}}.t values (1); {endless}", "-o slow"
         )
     assert ("stayed in effect" if kind == "spark" else "Rolled back: 1 statement") in wh.text
+    assert "Traceback" not in wh.text
     eventually(lambda: not is_running())
     assert wh.session.results["slow"].status == "error"
     assert wh.value("select count(*) from {{ s }}.t") == (kind == "spark")
