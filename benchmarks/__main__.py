@@ -37,6 +37,15 @@ from range(1000000)
 """
 FIRST_CELL = "select * from {{ ref('m0') }} where id < 100 + #N"
 IN_A_ROW = 25
+# The least that any SQL magic could do: DuckDB's own DataFrame, and one word of output.
+BARE_MAGIC = f"""
+import duckdb
+connection = duckdb.connect().execute("create view m0 as {HUNDRED_ROWS}")
+def bare(line, cell):
+    return len(connection.execute(cell).df())
+get_ipython().register_magic_function(bare, "cell")
+"""
+NOTES: list[str] = []
 
 
 class Row(NamedTuple):
@@ -75,13 +84,20 @@ def beside_jupysql(root: Path) -> Iterator[Row]:
         )
         yield Row("A 100-row cell with a `ref`", "JupySQL", same, peer, 0.8)
         yield Row("The same, with the change inside Jinja", "JupySQL", changed, peer, 0.8)
-        *times, bare = medians(
-            20,
-            lambda: ours.run(f"%%dbt\n{FIRST_CELL}", IN_A_ROW),
-            lambda: theirs.run(f"%%sql\n{plain}", IN_A_ROW),
-            lambda: theirs.run("1 + #N", IN_A_ROW),
+        with Kernel(root, BARE_MAGIC) as bare:
+            whole, quiet, peer, least, empty = medians(
+                20,
+                lambda: ours.run(f"%%dbt\n{FIRST_CELL}", IN_A_ROW),
+                lambda: ours.run(f"%%dbt -q\n{FIRST_CELL}", IN_A_ROW),
+                lambda: theirs.run(f"%%sql\n{plain}", IN_A_ROW),
+                lambda: bare.run(f"%%bare\n{plain}", IN_A_ROW),
+                lambda: bare.run("n = #N", IN_A_ROW),
+            )
+        yield Row("The first through a kernel, with output", "JupySQL", whole, peer, 0.67)
+        NOTES.append(
+            f"Through a kernel, an empty cell takes {shown(empty)}, the bare magic {shown(least)} "
+            f"({least / peer:.2f} of JupySQL), and `%%dbt -q` {shown(quiet)}."
         )
-        yield Row(f"The first through a kernel, where `1 + 1` takes {shown(bare)}", "JupySQL", *times, 0.67)
 
         idle = [kernel.memory() for kernel in (ours, theirs)]
         sql = "select * from million where id < 1000000 + #N"
@@ -152,7 +168,9 @@ def on_a_large_project(root: Path) -> Iterator[Row]:
         yield Row("Large: rerun a changed model cell", "warm `dbtRunner`", *medians(9, *works), 0.5)
         (cell,) = medians(100, lambda: ours.magic("dbt", "", FIRST_CELL))
     (loading,) = medians(5, lambda: _load_time(root), warm_up=0)
-    print(f"\n`%load_ext` returns in {shown(loading)}. A cell on the unchanged project takes {shown(cell)}.")
+    NOTES.append(
+        f"`%load_ext` returns in {shown(loading)}. A cell on the unchanged project takes {shown(cell)}."
+    )
 
 
 def _load_time(root: Path) -> float:
@@ -180,6 +198,7 @@ def main() -> None:
         for part in options.parts:
             for row in parts[part]:
                 print(row, flush=True)
+        print("", *NOTES, sep="\n")
 
 
 if __name__ == "__main__":

@@ -92,10 +92,11 @@ def as_python(cell: str) -> str | None:
 
 def time_job(folder: Path, job: Job, size: int) -> tuple[float, float | None, int]:
     """Seconds through the magic, seconds through Python, and the most memory that either added."""
-    with Kernel(folder, LOAD, API, "%config InteractiveShell.cache_size = 0", "%%dbt\nselect 1") as kernel:
+    with Kernel(folder, LOAD, API, "%%dbt\nselect 1") as kernel:
         idle, cell = kernel.memory(), job.cell(size)
 
         def timed(text: str) -> float:
+            kernel.run("%reset -f out")  # Or IPython would keep the rows of every run.
             kernel.run(job.setup(size))
             return kernel.run(text)
 

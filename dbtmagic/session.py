@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,6 +36,7 @@ from dbtmagic.results.result import Result
 from dbtmagic.secrets import Scrubber
 from dbtmagic.settings import Settings
 from dbtmagic.templating.scope import PYTHON
+from dbtmagic.versions import installed_version
 from dbtmagic.wording import did_you_mean, listing
 from dbtmagic.workspace import Workspace
 
@@ -326,7 +326,9 @@ class Session(Exploring):
                 "results": listing(list(self.results), 50),
                 "artifacts": location.friendly(project.artifacts),
                 "versions": ", ".join(
-                    f"{name} {version(name)}" for name in ("dbtmagic", *nodes.distributions(project))
+                    f"{name} {version}"
+                    for name in ("dbtmagic", "dbt-core", f"dbt-{project.adapter_type}")
+                    if (version := installed_version(name))
                 ),
             }
         return {key: self.scrub(value) for key, value in status.items() if value}

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import dbtmagic
+from dbtmagic.versions import installed_version
 from tests.harness import DUCKDB_FILE, dbt_command, write_files, write_project
 
 pytestmark = pytest.mark.core
@@ -174,6 +175,21 @@ def test_a_new_session_starts_from_its_cache_and_still_sees_every_change(tmp_pat
     for cached in Path(os.environ["XDG_CACHE_HOME"]).glob("dbtmagic/manifests/*"):
         cached.write_bytes(cached.read_bytes()[:1000])
     assert alias() == "ci_2_2_f_n"
+
+
+@pytest.mark.parametrize("package", ["dbtmagic", "dbt-core", "dbt-common", "dbt-adapters", "dbt-duckdb"])
+def test_the_cache_of_other_versions_is_not_used(tmp_path, monkeypatch, package):
+    root = write_project(tmp_path, {"models/a.sql": "select 1"})
+
+    def parsed_at():
+        with dbtmagic.Session(root) as dbt:
+            return dbt.compile("{{ graph.nodes['model.shop.a'].created_at }}")
+
+    first = parsed_at()
+    assert parsed_at() == first
+    newer = "dbtmagic.engine.manifests.installed_version"
+    monkeypatch.setattr(newer, lambda name: "99" if name == package else installed_version(name))
+    assert parsed_at() != first
 
 
 def test_dbts_partial_parse_is_read_and_never_written(tmp_path):

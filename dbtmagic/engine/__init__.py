@@ -1,13 +1,13 @@
 """All use of dbt-core. The rest of dbtmagic passes plain values in and gets plain values back."""
 
-from importlib import metadata
 from importlib.util import find_spec
 
 from dbtmagic.errors import ProjectError
+from dbtmagic.versions import installed_version
 
 
 def _refuse_other_dbt() -> None:
-    version = next((found.version for found in metadata.distributions(name="dbt-core")), None)
+    version = installed_version("dbt-core")
     if version and not version.startswith("1."):
         raise ProjectError(
             f"dbtmagic needs dbt-core 1.x, and this environment has dbt-core {version}.",

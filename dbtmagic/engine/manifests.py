@@ -11,10 +11,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-import dbt.version
 from dbt.contracts.graph.manifest import Manifest
 
 from dbtmagic.folders import cache_folder, write_atomically
+from dbtmagic.versions import installed_version
 
 Node = TypeVar("Node")
 # The rest are lookups that dbt rebuilds, or state of one parse.
@@ -88,10 +88,11 @@ class Snapshots:
     def __init__(self, config: Any, is_scratch: bool) -> None:
         identity = ("scratch" if is_scratch else config.project_root, config.target_name, config.profile_name)
         self._path = cache_folder("manifests") / f"{_digest(identity).hex()[:32]}.pickle"
-        # dbt checks the rest itself. It misses the target's name and threads, and the adapter's version.
+        # dbt checks the rest itself. It misses the target's name and threads, and other packages' versions.
         target = config.to_target_dict()
-        installed = [Path(package.project_root) for package in config.load_dependencies().values()][1:]
-        self.key = _digest((sys.version, dbt.version.__version__, _KEPT_FIELDS, target, sorted(installed)))
+        roots = [Path(package.project_root) for package in config.load_dependencies().values()][1:]
+        names = ("dbtmagic", "dbt-core", "dbt-common", "dbt-adapters", f"dbt-{config.credentials.type}")
+        self.key = _digest((sys.version, *map(installed_version, names), _KEPT_FIELDS, target, sorted(roots)))
         self._pickled: bytes | None = None
 
     @property

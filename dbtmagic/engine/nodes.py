@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import graphlib
-import itertools
 import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from importlib.metadata import Distribution
 from typing import TYPE_CHECKING, Any
 
 from dbt.parser.partial import special_override_macros
@@ -42,12 +40,6 @@ def package_names(project: Project) -> set[str]:
 def default_schema(project: Project) -> str:
     credentials = project.configuration.config.credentials
     return ".".join(filter(None, (credentials.database, credentials.schema)))
-
-
-def distributions(project: Project) -> list[str]:
-    """dbt-core, and the adapter where it is installed under its usual name."""
-    adapter = f"dbt-{project.adapter_type}"
-    return ["dbt-core", *(adapter for _ in itertools.islice(Distribution.discover(name=adapter), 1))]
 
 
 def defined_by(project: Project, definition: Definition, paths: list[str]) -> list[Any]:

@@ -1,0 +1,12 @@
+"""The versions of installed packages."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import metadata
+
+
+@cache
+def installed_version(name: str) -> str | None:
+    """As it was when first asked, like the code that this process has imported."""
+    return next((found.version for found in metadata.distributions(name=name)), None)
