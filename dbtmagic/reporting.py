@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 import threading
 import time
@@ -37,6 +38,16 @@ class Reporter:
 def _write_line(text: str, stream: TextIO) -> None:
     # In one piece, or the lines of two threads would run together.
     print(f"{text}\n", end="", file=stream, flush=True)
+
+
+@contextmanager
+def silenced(logger: logging.Logger) -> Iterator[None]:
+    """Keep a library's own logging out of the notebook."""
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
 
 
 class Voice:

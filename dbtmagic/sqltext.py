@@ -153,6 +153,11 @@ def lead(sql: str) -> int:
     return match.end() if match else 0
 
 
+def blank_lines_before(sql: str) -> int:
+    """Some drivers drop these, and then count an error's line without them."""
+    return sql.count("\n", 0, len(sql) - len(sql.lstrip()))
+
+
 def _first_word(sql: str) -> str:
     match = _FIRST_WORD.match(sql)
     return match[1].lower() if match else ""

@@ -13,6 +13,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from dbtmagic import sqltext
 from dbtmagic.assist.cursor import JINJA
 from dbtmagic.engine.catalog import ColumnInfo
+from dbtmagic.reporting import silenced
 
 Columns = dict[str, ColumnInfo]
 Tables = dict[str, Callable[[], Columns]]
@@ -113,20 +114,14 @@ class Reader:
         return tokens + sqltext.tokens(")" * depth + ("" if has_query else " select 1"), self._dialect)
 
     def _parse(self, tokens: list[Token], sql: str) -> exp.Expr | None:
-        logger = logging.getLogger("sqlglot")
-        # It logs each statement that it has no grammar for.
-        was_disabled, logger.disabled = logger.disabled, True
         try:
-            tree = (
-                Dialect.get_or_raise(self._dialect)
-                .parser(error_level=ErrorLevel.IGNORE)
-                .parse(tokens, sql)[0]
-            )
-            self._scopes = {id(scope.expression): scope for scope in traverse_scope(tree)} if tree else {}
+            # It logs each statement that it has no grammar for.
+            with silenced(logging.getLogger("sqlglot")):
+                parser = Dialect.get_or_raise(self._dialect).parser(error_level=ErrorLevel.IGNORE)
+                tree = parser.parse(tokens, sql)[0]
+                self._scopes = {id(scope.expression): scope for scope in traverse_scope(tree)} if tree else {}
         except Exception:  # Told to ignore errors, the parser can fail in any way on what it then builds.
             return None
-        finally:
-            logger.disabled = was_disabled
         return tree
 
     def _tables(self, scope: Scope) -> Tables:

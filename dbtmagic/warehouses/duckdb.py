@@ -169,7 +169,7 @@ class DuckDB(Warehouse):
         except (duckdb.Error, OSError) as error:
             if is_projected:
                 added = relation.sql_query().partition(sql.strip())[0].count("\n")
-                blank = sql.count("\n", 0, len(sql) - len(sql.lstrip()))
+                blank = sqltext.blank_lines_before(sql)
                 error.args = (sqltext.with_lines_moved(str(error), blank - added),)
             raise
         columns = zip(table.columns, types, strict=True)

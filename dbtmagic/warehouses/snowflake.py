@@ -97,7 +97,7 @@ class Snowflake(Warehouse):
     def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
         # The connector drops the blank lines before a statement.
         line = super().error_line(connections, sql, error)
-        return line and line + sql.count("\n", 0, len(sql) - len(sql.lstrip()))
+        return line and line + sqltext.blank_lines_before(sql)
 
     def details(self, response: Any) -> dict[str, str]:
         return {"query id": query_id} if (query_id := getattr(response, "query_id", None)) else {}

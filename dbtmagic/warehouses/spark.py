@@ -16,7 +16,7 @@ import agate
 import pyarrow as pa
 
 from dbtmagic.errors import DatabaseError
-from dbtmagic.reporting import Voice
+from dbtmagic.reporting import Voice, silenced
 from dbtmagic.results.result import NO_ROWS
 from dbtmagic.settings import Settings
 from dbtmagic.warehouses import uploads
@@ -64,14 +64,8 @@ class Spark(Warehouse):
     def in_use(self) -> Iterator[None]:
         # PySpark logs each error, with its Java frames, before raising it.
         logger = logging.Logger.manager.loggerDict.get("SQLQueryContextLogger")
-        if not isinstance(logger, logging.Logger):
+        with silenced(logger) if isinstance(logger, logging.Logger) else contextlib.nullcontext():
             yield
-            return
-        was_disabled, logger.disabled = logger.disabled, True
-        try:
-            yield
-        finally:
-            logger.disabled = was_disabled
 
     def open(self, plain: Callable[[Any], Any], connection: Any) -> Any:
         plain(connection)
