@@ -1,9 +1,16 @@
-"""The comm that the extension asks over. Nothing here may import dbt or pandas before it is needed."""
+"""Answers the extension's requests. Nothing here may import dbt or pandas before it is needed.
+
+A request is a `comm_info_request` with extra fields, which Jupyter's protocol allows. Those about rows come
+on the control channel, whose thread answers while a cell runs. The rest wait their turn on the shell channel.
+
+A comm on a subshell would disturb the running cell: Jupyter would take the kernel for idle, and ipykernel
+would send what the cell's threads print to the request. It also ties a comm to the shell of its last reply.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from dbtmagic.errors import DbtMagicError, UsageError
@@ -14,42 +21,44 @@ if TYPE_CHECKING:
     from dbtmagic.magics.notebook import Notebook
 
 TARGET = "dbtmagic.v1"
-_ROW_METHODS = ("page", "value", "csv", "chart")
+_REQUEST = "comm_info_request"
+_ROW_METHODS = ("open", "page", "value", "csv", "chart")
 _PANEL_METHODS = ("overview", "search", "details", "result", "drop", "place")
 _PATIENCE_SECONDS = 0.2
 
 
 class Channel:
     def __init__(self, notebook: Notebook, assistant: Assistant) -> None:
-        import comm
-
         self._notebook = notebook
         self._assistant = assistant
-        self._manager = comm.get_comm_manager()
-        # Listed but never opened: a front end without the extension would log an error for the opening.
-        self._comm = comm.create_comm(target_name=TARGET, comm_id=TARGET, primary=False)
-        # `on_msg` would also fire IPython's execution events, which draw the figures of a running cell.
-        self._comm.handle_msg = self._receive
-        self._manager.register_comm(self._comm)
+        self._kernel = kernel = notebook.shell.kernel
+        self._replaced = [(each, each[_REQUEST]) for each in (kernel.shell_handlers, kernel.control_handlers)]
+        for handlers, usual in self._replaced:
+            handlers[_REQUEST] = partial(self._receive, usual)
 
     def close(self) -> None:
-        self._manager.unregister_comm(self._comm)
-        self._comm._closed = True  # Or it would announce its end when it is collected.
+        for handlers, usual in self._replaced:
+            handlers[_REQUEST] = usual
 
-    def _receive(self, message: dict[str, Any]) -> None:
-        request = message["content"]["data"]
+    def _receive(self, usual: Callable[..., Any], stream: Any, ident: Any, message: dict[str, Any]) -> Any:
+        request = message["content"]
+        if request.get("target_name") != TARGET:
+            return usual(stream, ident, message)
+
+        def reply(answer: dict[str, Any]) -> None:
+            content = {"status": "ok", "comms": {}, "answer": answer}
+            self._kernel.session.send(stream, "comm_info_reply", content, message, ident)
+
         try:
-            reply = self._answer(request["method"], request["params"])
-        except DbtMagicError as error:
-            reply = {"error": str(error)}
-        except Exception as error:
-            reply = {"error": f"{type(error).__name__}: {error}"}
-        if "error" in reply and (session := self._notebook.started_session):
-            reply["error"] = session.scrub(reply["error"])
-        self._comm.send(reply)
+            reply(self._answer(request["method"], request["params"]))
+        except (Exception, KeyboardInterrupt) as error:  # The extension waits until it has a reply.
+            text = str(error) if isinstance(error, DbtMagicError) else f"{type(error).__name__}: {error}"
+            session = self._notebook.started_session
+            reply({"error": session.scrub(text) if session else text})
+        return None
 
     def _answer(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
-        if method == "open" or method in _ROW_METHODS:
+        if method in _ROW_METHODS:
             return {"value": self._about_rows(method, **params)}
         # Waiting for a first parse here would hold up the cells queued behind.
         if not self._notebook.output.warmed_up.wait(_PATIENCE_SECONDS):

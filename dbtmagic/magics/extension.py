@@ -40,7 +40,8 @@ def load(shell: Any) -> None:
     shell.events.register("post_run_cell", notebook.after_cell)
     magics.assistant = Assistant(notebook)
     magics.assistant.install()
-    magics.channel = Channel(notebook, magics.assistant) if hasattr(shell, "kernel") else None
+    is_ipykernel = hasattr(getattr(shell, "kernel", None), "control_handlers")
+    magics.channel = Channel(notebook, magics.assistant) if is_ipykernel else None
     notebook.start()
 
 

@@ -1,7 +1,7 @@
-/** What the kernel saves in an output and answers over the comm. Its other half is dbtmagic/lab/. */
+/** What the kernel saves in an output and answers on request. Its other half is dbtmagic/lab/. */
 
 export const RESULT_MIME_TYPE = 'application/vnd.dbtmagic.result.v1+json';
-export const COMM_TARGET = 'dbtmagic.v1';
+export const TARGET = 'dbtmagic.v1';
 
 /** Values travel as text, because JSON numbers lose digits. `null` is NULL. */
 export type Value = string | null;

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
@@ -193,16 +194,52 @@ def test_csv_is_copied_and_downloaded_as_filtered(lab):
     assert lab.clipboard().split() == ['"n","t"', '7,"\'=Łódź()"']
 
 
-def test_a_grid_answers_while_another_cell_runs(lab, site):
-    cell = lab.run("%%dbt\nselect range as n from range(1000)")
-    waiting = lab.add("import os, time\nwhile not os.path.exists('go'): time.sleep(0.02)\n'done'")
+@contextmanager
+def running(lab, site, source):
+    """Spans a cell that has printed "started", and waits for a file named "go"."""
+    go = site.root / "shop" / "go"
+    go.unlink(missing_ok=True)
+    output = lab.add(source).locator(".jp-OutputArea")
     lab.page.keyboard.press("Control+Enter")
     try:
+        expect(output).to_contain_text("started")
+        yield output
+    finally:
+        go.touch()
+
+
+def test_a_grid_answers_while_another_cell_runs_and_leaves_that_cell_alone(lab, site):
+    cell = lab.run("%%dbt\nselect range as n from range(1000)")
+    threaded = """
+        import concurrent.futures, os, time
+        print("started")
+        while not os.path.exists("go"): time.sleep(0.02)
+        concurrent.futures.ThreadPoolExecutor().submit(print, "from a thread").result()
+    """
+    with running(lab, site, threaded) as output:
         cell.get_by_label("Filter rows").fill("n > 998")
         expect(column(cell, 1)).to_have_text(["999"])
-    finally:
-        (site.root / "shop" / "go").touch()
-    expect(waiting.locator(".jp-OutputArea")).to_contain_text("done")
+        # A server culls kernels that it takes for idle.
+        kernels = site.request.get(site.url_of("api/kernels")).json()
+        assert "busy" in [kernel["execution_state"] for kernel in kernels]
+        assert lab.on_notebook("return panel.sessionContext.kernelDisplayStatus") == "busy"
+    expect(output).to_contain_text("from a thread")
+
+
+def test_requests_are_answered_around_a_cell_that_awaits(lab, site):
+    expect(lab.panel().locator("[data-name=orders]")).to_be_visible()
+    cell = lab.run("%%dbt\nselect range as n from range(1000)")
+    awaiting = """
+        import asyncio, os
+        print("started")
+        while not os.path.exists("go"): await asyncio.sleep(0.02)
+    """
+    with running(lab, site, awaiting):
+        unformatted = lab.add("%%dbt\nSELECT a,b FROM t")
+        lab.page.keyboard.press("Alt+Shift+F")
+        cell.get_by_label("Filter rows").fill("n > 998")
+        expect(column(cell, 1)).to_have_text(["999"])
+    expect(unformatted.locator(".cm-line")).to_have_text(["%%dbt", "select a, b from t"])
 
 
 def test_compiled_sql_follows_typing_and_sends_nothing(lab):
@@ -315,8 +352,10 @@ def test_the_panel_follows_the_active_notebook(lab, site):
     expect(panel.locator("h2")).to_have_text("shop")
 
 
-def test_reloading_the_extension_keeps_the_link(lab):
-    lab.run("%reload_ext dbtmagic")
+def test_unloading_the_extension_ends_the_link_and_loading_restores_it(lab):
+    lab.run("%unload_ext dbtmagic")
+    expect(lab.panel()).to_contain_text("Run %load_ext dbtmagic")
+    lab.run("%load_ext dbtmagic")
     expect(lab.run("%%dbt\nselect 1").locator(".dbt-Result")).to_have_attribute("data-state", "live")
 
 
@@ -335,7 +374,8 @@ def test_rows_are_live_after_a_reload_and_saved_after_a_restart(lab, site):
     expect(column(cell, 1).first).to_have_text("0")
     lab.command("docmanager:save")
     file = site.root / "shop" / "main.ipynb"
-    (output,) = nbformat.read(file, 4).cells[-1].outputs
+    *progress, output = nbformat.read(file, 4).cells[-1].outputs
+    assert [each.data["text/plain"] for each in progress] in ([], [""])  # A slow run leaves a blank line.
     assert set(output.data) == {MIME_TYPE, "text/html", "text/plain"}
     assert len(json.dumps(output)) < 10_000
 
