@@ -12,6 +12,7 @@ from dbtmagic.errors import ProjectError, UsageError
 from dbtmagic.wording import did_you_mean
 
 PROJECT_FILE = "dbt_project.yml"
+CHECKPOINTS = ".ipynb_checkpoints"
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
 _FLAGS = frozenset({"target", "profile", "profiles_dir", "vars", "defer", "state"})
 

@@ -16,7 +16,7 @@ from dbtmagic.engine.project import Host, Project
 from dbtmagic.engine.runtime import LOCK
 from dbtmagic.errors import DbtMagicError, ProjectError
 from dbtmagic.folders import new_session_folder
-from dbtmagic.location import Location
+from dbtmagic.location import CHECKPOINTS, Location
 from dbtmagic.querying import QueryCells
 from dbtmagic.reporting import Voice
 from dbtmagic.results.registry import Registry
@@ -40,6 +40,7 @@ class Workspace:
         host = Host(settings, voice, scrubber, registry, self.definitions.overlay_for, folder)
         self.project = Project(location, root, host)
         self._depth = 0
+        self._has_warned_of_checkpoints = False
 
     @contextmanager
     def working(self, activity: str | None, *, opened: bool = True) -> Iterator[Project]:
@@ -59,6 +60,7 @@ class Workspace:
                 yield project
                 if opened and activity and self._depth == 1:
                     self._warn_of_broken_files()
+                    self._warn_of_checkpoints()
             except KeyboardInterrupt as interrupt:
                 for note in interrupt.__dict__.pop("__notes__", ()):
                     voice.warn(note)
@@ -87,6 +89,14 @@ class Workspace:
             others = [problem.entry.path for problem in problems[1:]]
             also = f"\nAlso set aside, {count(len(others), 'file')}: {listing(others)}." if others else ""
             self.project.voice.warn(f"{problems[0].as_error()}{also}")
+
+    def _warn_of_checkpoints(self) -> None:
+        if not self._has_warned_of_checkpoints and (copies := self.project.files.checkpoints()):
+            self._has_warned_of_checkpoints = True
+            self.project.voice.warn(
+                f"Jupyter keeps a copy in {copies[0].path}. Cells skip it, but the dbt command would not.\n"
+                f"Add the line {CHECKPOINTS}/ to {Path(copies[0].root, '.dbtignore')}."
+            )
 
     def contents(self) -> list[str]:
         """What a reset would discard, in words."""

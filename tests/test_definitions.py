@@ -270,6 +270,7 @@ def test_a_project_built_in_cells_builds_the_same_tables_under_dbt(nb, tmp_path)
     built = contents("cells.duckdb")
     assert len(built) == 5
     os.remove("cells.duckdb")
+    write_files("2nd-shop", {"models/.ipynb_checkpoints/sales-checkpoint.sql": "select 'opened in Jupyter'"})
     assert "PASS=7" in dbt_command("2nd-shop", "build")
     assert contents("cells.duckdb") == built
 

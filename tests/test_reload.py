@@ -45,6 +45,31 @@ def test_each_kind_of_file(project, tmp_path):
     assert nb.compiled("{{ ref('m') }}") == '"shop"."moved"."x"'
 
 
+def test_jupyters_copies_of_opened_files_are_no_part_of_the_project(project):
+    files = {
+        "macros/a.sql": "{% macro a() %}1{% endmacro %}",
+        "models/deep/m.sql": "select {{ a() }} as n",
+        "models/s.yml": "models: [{name: m, description: One row}]",
+        "seeds/z.csv": "n\n1\n",
+        "tests/t.sql": "select 1 where false",
+    }
+    nb = project(files)
+    assert nb.compiled("{{ a() }}") == "1"
+    for path in map(Path, files):
+        copy = path.parent / ".ipynb_checkpoints" / f"{path.stem}-checkpoint{path.suffix}"
+        write_files(nb.root, {copy: files[path.as_posix()]})
+    assert nb.compiled("{{ a() }} {{ graph.nodes | length }}") == "1 3"
+    assert f"Add the line .ipynb_checkpoints/ to {nb.root / '.dbtignore'}" in nb.printed
+    assert len(nb("%dbt build")) == 3
+    assert "checkpoint" not in nb.text
+
+    write_files(nb.root, {".dbtignore": ".ipynb_checkpoints/"})
+    nb("%reload_ext dbtmagic")
+    assert nb.value("from {{ ref('m') }}") == 1
+    assert "checkpoint" not in nb.text
+    assert "checkpoint" not in dbt_command(nb.root, "ls")
+
+
 def test_an_edit_that_keeps_the_size_and_time_is_seen(project):
     nb = project({"models/s.yml": "sources: [{name: s, schema: a, tables: [{name: t}]}]"})
     file = nb.root / "models/s.yml"

@@ -19,7 +19,7 @@ from dbtmagic.engine import nodes
 from dbtmagic.engine.project import Project
 from dbtmagic.errors import ProjectError, UsageError
 from dbtmagic.folders import write_atomically
-from dbtmagic.location import PROJECT_FILE
+from dbtmagic.location import CHECKPOINTS, PROJECT_FILE
 from dbtmagic.wording import listing
 
 _PACKAGE_FILES = ("packages.yml", "package-lock.yml")
@@ -88,7 +88,8 @@ def save_as_project(
         "profiles.yml": yaml.safe_dump(
             {name: {"target": "dev", "outputs": {"dev": output}}}, sort_keys=False
         ),
-        ".gitignore": f"target/\nlogs/\n{_PACKAGES}/\n.user.yml\n*.duckdb\n*.duckdb.wal\n",
+        ".gitignore": f"target/\nlogs/\n{_PACKAGES}/\n.user.yml\n*.duckdb\n*.duckdb.wal\n{CHECKPOINTS}/\n",
+        ".dbtignore": f"{CHECKPOINTS}/\n",
         **{
             file: (project.root / file).read_text()
             for file in _PACKAGE_FILES

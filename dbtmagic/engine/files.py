@@ -11,8 +11,11 @@ from typing import Any, NamedTuple
 from dbt.adapters.factory import get_adapter_package_names
 from dbt.parser.read_files import generate_dbt_ignore_spec, get_file_types_for_project
 
+from dbtmagic.location import CHECKPOINTS
+
 Stamp = tuple[int, ...]
 _SECOND = 1_000_000_000
+_IN_CHECKPOINTS = CHECKPOINTS + os.sep
 _NOT_SINGULAR_TESTS = (f"generic{os.sep}", f"fixtures{os.sep}")
 
 
@@ -71,6 +74,7 @@ class ProjectFiles:
         self._stamps = {folder: self._walk(folder, "", {}) for folder in folders}
         self._texts: dict[str, tuple[Stamp | None, str]] = {}
         self._entries: list[Entry] | None = None
+        self._checkpoints: list[Entry] = []
 
     def rescan(self) -> bool:
         """Look at the disk again, and say whether anything changed."""
@@ -101,12 +105,19 @@ class ProjectFiles:
         return found
 
     def entries(self) -> list[Entry]:
-        """Every file that dbt would read, in all packages."""
+        """Every file that dbt would read, in all packages, but for Jupyter's checkpoints."""
         if self._entries is None:
-            self._entries = [
+            found = [
                 entry for name in self.packages for entry in self._entries_of(name, self._stamps_in(name))
             ]
+            self._checkpoints = [entry for entry in found if _IN_CHECKPOINTS in entry.relative]
+            self._entries = [entry for entry in found if _IN_CHECKPOINTS not in entry.relative]
         return self._entries
+
+    def checkpoints(self) -> list[Entry]:
+        """Jupyter's copies of the files opened in it, which the dbt command reads as well."""
+        self.entries()
+        return self._checkpoints
 
     def entries_for(self, paths: list[str]) -> list[Entry]:
         """The entries that these files of the root project would be, if they were on disk."""

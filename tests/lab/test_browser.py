@@ -290,7 +290,7 @@ def test_a_cell_is_formatted_and_that_can_be_undone(lab):
     expect(cell.locator(".cm-line")).to_have_text(["%%dbt -q", "SELECT a,b FROM t"])
 
 
-def test_a_place_in_an_error_opens_its_file_at_its_line(lab):
+def test_a_place_in_an_error_opens_its_file_at_its_line(lab, site):
     python = lab.run("raise ValueError('\\n  macros/odd one.sql:4')")
     expect(python.locator(".jp-OutputArea")).to_contain_text("Traceback")
     cell = lab.run("%%dbt\nselect '<b>', {{ broken() }}")
@@ -300,7 +300,13 @@ def test_a_place_in_an_error_opens_its_file_at_its_line(lab):
     lab.page.wait_for_function(
         "jupyterapp.shell.currentWidget.content.editor?.getCursorPosition().line === 3"
     )
+    lab.page.evaluate("jupyterapp.shell.currentWidget.context.createCheckpoint()")
     lab.command("application:close")
+    assert list(site.root.glob("shop/macros/.ipynb_checkpoints/*.sql"))
+    lab.command("docmanager:open", path="shop/main.ipynb")
+    cell = lab.run("%%dbt\nselect {{ fine() }}")
+    expect(column(cell, 1)).to_have_text("1")
+    expect(cell).to_contain_text("Cells skip it, but the dbt command would not")
 
 
 def test_the_panel_previews_inserts_and_drops_results(lab):
@@ -374,8 +380,7 @@ def test_rows_are_live_after_a_reload_and_saved_after_a_restart(lab, site):
     expect(column(cell, 1).first).to_have_text("0")
     lab.command("docmanager:save")
     file = site.root / "shop" / "main.ipynb"
-    *progress, output = nbformat.read(file, 4).cells[-1].outputs
-    assert [each.data["text/plain"] for each in progress] in ([], [""])  # A slow run leaves a blank line.
+    output = nbformat.read(file, 4).cells[-1].outputs[-1]  # A slow run shows progress first.
     assert set(output.data) == {MIME_TYPE, "text/html", "text/plain"}
     assert len(json.dumps(output)) < 10_000
 
