@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import yaml
@@ -77,6 +78,13 @@ class Notebook:
     def close(self):
         self.shell.extension_manager.unload_extension("dbtmagic")
         InteractiveShell.clear_instance()
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, "The condition never came true."
+        time.sleep(0.05)
 
 
 def write_files(root, files):

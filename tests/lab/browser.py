@@ -25,6 +25,7 @@ _APP = "window.jupyterapp"
 _NOTEBOOK = f"{_APP}.shell.currentWidget"
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false"},
+    "completer-extension/manager": {"providerTimeout": 20_000},
     "docmanager-extension/plugin": {"autosave": False},
     "codemirror-extension/plugin": {"defaultConfig": {"cursorBlinkRate": 0}},
 }

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dbtmagic.lab.payload import MIME_TYPE
-from tests.harness import write_project
+from tests.harness import eventually, write_project
 from tests.lab.browser import CHROMIUM, Lab, chromium, column, jupyter, write_notebook
 from tests.servers import require
 
@@ -75,29 +75,30 @@ def colour_of(cell, text):
     return cell.evaluate(script, text)
 
 
+def expect_colour(cell, text, colour):
+    eventually(lambda: colour_of(cell, text) == colour)
+
+
 def test_the_verb_chooses_the_highlighting_and_other_cells_keep_theirs(lab):
     python = lab.add("while select: 'text'")
-    keyword, plain, string = (colour_of(python, text) for text in ("while", "select", "text"))
-    assert len({keyword, plain, string}) == 3
+    words = ("while", "select", "text")
+    eventually(lambda: len({colour_of(python, word) for word in words}) == 3)
+    keyword, plain, string = (colour_of(python, word) for word in words)
     expect(python.locator(".dbt-Editor")).to_have_count(0)
 
     sql = lab.add("%%dbt trace --vars it's\nselect while {% if x %}{{ ref('name') }}{% endif %}")
-    assert [colour_of(sql, text) for text in ("select", "while", "endif", "name")] == [
-        keyword,
-        plain,
-        keyword,
-        string,
-    ]
-    assert colour_of(lab.add("%%dbt model m --language python\nwhile select: pass"), "while") == keyword
-    assert colour_of(lab.add("%%dbt seed s\nselect,while"), "select") == plain
-    assert colour_of(lab.add("%%dbt yaml y\nselect: 'text'"), "text") == string
+    for word, colour in {"select": keyword, "while": plain, "endif": keyword, "name": string}.items():
+        expect_colour(sql, word, colour)
+    expect_colour(lab.add("%%dbt model m --language python\nwhile select: pass"), "while", keyword)
+    expect_colour(lab.add("%%dbt seed s\nselect,while"), "select", plain)
+    expect_colour(lab.add("%%dbt yaml y\nselect: 'text'"), "text", string)
 
     typed = lab.add("\n%%db\nselect")
     lab.page.keyboard.press("ArrowUp")
     lab.page.keyboard.type("t")
-    assert colour_of(typed, "select") == keyword
+    expect_colour(typed, "select", keyword)
     lab.page.keyboard.press("Backspace")
-    assert colour_of(typed, "select") == plain
+    expect_colour(typed, "select", plain)
 
 
 def test_values_show_exactly_and_as_text(lab):
@@ -175,8 +176,7 @@ def test_the_keyboard_moves_sorts_and_copies_in_a_wide_long_grid(lab):
         lab.page.keyboard.press("ArrowRight")
     expect(cursor).to_have_text("z" * 200 + "…")
     lab.page.keyboard.press("Control+c")
-    lab.page.wait_for_function("async () => (await navigator.clipboard.readText()).length === 999")
-    assert lab.clipboard() == "z" * 999
+    eventually(lambda: lab.clipboard() == "z" * 999)
 
 
 def test_csv_is_copied_and_downloaded_as_filtered(lab):
@@ -190,8 +190,7 @@ def test_csv_is_copied_and_downloaded_as_filtered(lab):
     cell.get_by_label("Filter rows").fill("n = 7")
     expect(column(cell, 1)).to_have_text(["7"])
     cell.get_by_label("Copy as CSV").click()
-    expect(cell.get_by_label("Copy as CSV")).to_be_enabled()
-    assert lab.clipboard().split() == ['"n","t"', '7,"\'=Łódź()"']
+    eventually(lambda: lab.clipboard().split() == ['"n","t"', '7,"\'=Łódź()"'])
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 import os
 import signal
 import threading
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -100,14 +99,3 @@ def interrupting():
             signal.signal(signal.SIGINT, outer)
 
     return interrupt_when
-
-
-@pytest.fixture
-def eventually():
-    def wait_for(condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < deadline, "The condition never came true."
-            time.sleep(0.05)
-
-    return wait_for

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.harness import DUCKDB_FILE, dbt_command, write_files, write_project
+from tests.harness import DUCKDB_FILE, dbt_command, eventually, write_files, write_project
 
 OPENS = [
     sys.executable,
@@ -30,7 +30,7 @@ def test_dbt_can_run_in_the_next_cell_and_the_session_goes_on(project):
     assert nb.value("select one.n + mine.n from {{ ref('one') }}, mine") == 4
 
 
-def test_an_idle_session_lets_go_after_a_cell_and_after_a_build(project, eventually):
+def test_an_idle_session_lets_go_after_a_cell_and_after_a_build(project):
     nb = project(MODEL)
     for cell in ("%dbt run", "%%dbt --limit 1\nfrom range(1000000)"):
         nb(cell)

@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.harness import write_files
+from tests.harness import eventually, write_files
 
 pytestmark = pytest.mark.on("duckdb", "postgres", "default", "spark")
 
 
-def test_a_query_cell_stops_and_rolls_back(wh, kind, endless, is_running, interrupting, eventually):
+def test_a_query_cell_stops_and_rolls_back(wh, kind, endless, is_running, interrupting):
     wh.query("create table {{ s }}.t (n integer); create temporary view mine as select 7 as n")
     with interrupting(is_running):
         wh.query(
@@ -21,7 +21,7 @@ def test_a_query_cell_stops_and_rolls_back(wh, kind, endless, is_running, interr
     assert wh.value("select n from mine") == 7
 
 
-def test_a_model_cell_and_a_build_stop(wh, kind, endless, is_running, interrupting, eventually):
+def test_a_model_cell_and_a_build_stop(wh, kind, endless, is_running, interrupting):
     table = "{{ config(materialized='table') }}\n"
     wh(f"%%dbt model slow\n{table}select 1 as n")
     with interrupting(is_running):

@@ -8,6 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from tests.harness import eventually
+
 pytestmark = pytest.mark.on("postgres")
 BOTH_PATHS = pytest.mark.on("postgres", "default")
 KEY = uuid.UUID("12345678-1234-5678-1234-567812345678")
@@ -143,7 +145,7 @@ def test_after_a_restart_it_reconnects_and_says_so(wh, postgres_server):
 
 
 @BOTH_PATHS
-def test_a_write_of_unknown_outcome_is_named_and_not_sent_again(wh, postgres_server, eventually):
+def test_a_write_of_unknown_outcome_is_named_and_not_sent_again(wh, postgres_server):
     """The connection ends during a commit, which a deferred trigger makes slow."""
     wh.query("""
         create sequence tries; create table t (n int);
