@@ -1,10 +1,11 @@
 import type { ISignal } from '@lumino/signaling';
-import { useEffect, useState } from 'react';
+import { useEffect, useLayoutEffect, useState } from 'react';
 
 /** Render again whenever the signal is emitted. Returns how often it has been. */
 export function useSignal<Sender>(signal: ISignal<Sender, void>): number {
   const [count, setCount] = useState(0);
-  useEffect(() => {
+  // A plain effect runs some time after drawing, and would miss what is emitted in between.
+  useLayoutEffect(() => {
     const bump = () => setCount(before => before + 1);
     signal.connect(bump);
     return () => void signal.disconnect(bump);

@@ -193,6 +193,45 @@ def test_csv_is_copied_and_downloaded_as_filtered(lab):
     eventually(lambda: lab.clipboard().split() == ['"n","t"', '7,"\'=Łódź()"'])
 
 
+def test_a_reply_that_comes_just_after_a_result_is_drawn_is_not_missed(lab):
+    # React queues its work on a message port, where a busy browser lets a reply overtake it.
+    lab.on_notebook(
+        """
+        const { kernel } = panel.sessionContext.session, port = MessagePort.prototype;
+        const send = kernel.sendControlMessage, post = port.postMessage;
+        const drawn = new Promise(resolve => {
+            const look = () => (panel.node.querySelector('.dbt-Result') ? resolve() : setTimeout(look));
+            look();
+        });
+        port.postMessage = function (...message) { setTimeout(() => post.apply(this, message), 300) };
+        kernel.sendControlMessage = (...request) => {
+            const { done } = send.apply(kernel, request);
+            return { done: drawn.then(() => done) };
+        };
+        drawn.then(() => setTimeout(() => { port.postMessage = post; delete kernel.sendControlMessage }));
+        """
+    )
+    expect(lab.run("%%dbt\nselect 1").locator(".dbt-Result")).to_have_attribute("data-state", "live")
+
+
+def test_a_filter_typed_before_the_kernel_has_answered_is_kept(lab):
+    lab.on_notebook(
+        """
+        const { kernel } = panel.sessionContext.session, send = kernel.sendControlMessage;
+        let release;
+        const filtered = new Promise(resolve => (release = resolve));
+        kernel.sendControlMessage = (message, ...rest) => {
+            const { done } = send.call(kernel, message, ...rest);
+            if (message.content.params.filter) release(delete kernel.sendControlMessage);
+            return { done: filtered.then(() => done) };
+        };
+        """
+    )
+    cell = lab.run("%%dbt\nselect range as n from range(1000)")
+    cell.get_by_label("Filter rows").fill("n > 998")
+    expect(column(cell, 1)).to_have_text(["999"])
+
+
 @contextmanager
 def running(lab, site, source):
     """Spans a cell that has printed "started", and waits for a file named "go"."""

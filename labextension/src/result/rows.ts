@@ -108,7 +108,8 @@ export class Rows {
     this.state = state;
     this.about = about ?? result;
     this.count = about ? result.rowCount : result.rows.length;
-    this.selection = this.wanted = { id: result.id, filter: '', sort: [] };
+    // A filter or sort that was asked for meanwhile is answered next.
+    if (!about) this.selection = this.wanted = { id: result.id, filter: '', sort: [] };
     this.problem = '';
     this.blocks.clear();
     this.changed.emit();
