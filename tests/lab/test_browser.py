@@ -190,6 +190,7 @@ def test_csv_is_copied_and_downloaded_as_filtered(lab):
     cell.get_by_label("Filter rows").fill("n = 7")
     expect(column(cell, 1)).to_have_text(["7"])
     cell.get_by_label("Copy as CSV").click()
+    expect(cell.get_by_label("Copy as CSV")).to_be_enabled()
     eventually(lambda: lab.clipboard().split() == ['"n","t"', '7,"\'=Łódź()"'])
 
 
@@ -396,6 +397,11 @@ def test_the_panel_follows_the_active_notebook(lab, site):
     expect(panel.locator("h2")).to_have_text("shop")
 
 
+def test_reloading_the_extension_keeps_the_link(lab):
+    lab.run("%reload_ext dbtmagic")
+    expect(lab.run("%%dbt\nselect 1").locator(".dbt-Result")).to_have_attribute("data-state", "live")
+
+
 def test_unloading_the_extension_ends_the_link_and_loading_restores_it(lab):
     lab.run("%unload_ext dbtmagic")
     expect(lab.panel()).to_contain_text("Run %load_ext dbtmagic")
@@ -418,7 +424,9 @@ def test_rows_are_live_after_a_reload_and_saved_after_a_restart(lab, site):
     expect(column(cell, 1).first).to_have_text("0")
     lab.command("docmanager:save")
     file = site.root / "shop" / "main.ipynb"
-    output = nbformat.read(file, 4).cells[-1].outputs[-1]  # A slow run shows progress first.
+    *before, output = nbformat.read(file, 4).cells[-1].outputs
+    ended_progress = {"text/plain": "", "text/html": ""}  # Only a slow run shows any.
+    assert [each.get("data") for each in before] in ([], [ended_progress]), before
     assert set(output.data) == {MIME_TYPE, "text/html", "text/plain"}
     assert len(json.dumps(output)) < 10_000
 
