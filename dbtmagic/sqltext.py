@@ -153,6 +153,10 @@ def lead(sql: str) -> int:
     return match.end() if match else 0
 
 
+def without_lead(sql: str) -> str:
+    return sql[lead(sql) :]
+
+
 def blank_lines_before(sql: str) -> int:
     """Some drivers drop these, and then count an error's line without them."""
     return sql.count("\n", 0, len(sql) - len(sql.lstrip()))

@@ -1,6 +1,7 @@
 """A real IPython shell to run cells in, and real dbt projects to run them on."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -108,6 +109,12 @@ def write_project(root, files=None, *, targets=None, **settings):
         texts["packages.yml"] = yaml.safe_dump({"packages": [{"local": f"../{name}"} for name in installed]})
     write_files(root, texts | (files or {}))
     return Path(root)
+
+
+def copy_example_project(folder):
+    """The tutorials' project as `folder/shop`, without what running them has left in it."""
+    made = shutil.ignore_patterns("*.duckdb*", "target")
+    return shutil.copytree(REPOSITORY / "notebooks/shop", folder / "shop", ignore=made)
 
 
 def dbt_command(root, *arguments, check=True):

@@ -5,14 +5,13 @@ of an `error` block in the error that it raises.
 """
 
 import re
-import shutil
 
 import pytest
 
 from dbtmagic.command_line import COMMANDS
 from dbtmagic.magics.dispatch import CELL_VERBS, LINE_VERBS
 from dbtmagic.settings import Settings
-from tests.harness import REPOSITORY
+from tests.harness import REPOSITORY, copy_example_project
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```ipython\n(.*?)^```\n(?:\n```(text|error)\n(.*?)^```)?", re.S | re.M)
@@ -21,8 +20,7 @@ LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)")
 
 @pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda p: p.name)
 def test_examples_give_what_the_page_says(page, tmp_path, open_notebook):
-    made = shutil.ignore_patterns("*.duckdb*", "target")
-    nb = open_notebook(shutil.copytree(REPOSITORY / "notebooks/shop", tmp_path / "shop", ignore=made))
+    nb = open_notebook(copy_example_project(tmp_path))
     nb("%dbt build")
     for cell, kind, expected in EXAMPLE.findall(page.read_text()):
         shown = nb.fails(cell) if kind == "error" else (nb(cell), nb.text)[1]

@@ -1,13 +1,12 @@
 """The tutorials, run in a real kernel. With UPDATE_NOTEBOOKS=1, their saved outputs are renewed."""
 
 import os
-import shutil
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from tests.harness import REPOSITORY
+from tests.harness import REPOSITORY, copy_example_project
 
 NOTEBOOKS = REPOSITORY / "notebooks"
 
@@ -20,9 +19,7 @@ def errors(notebook):
 
 @pytest.mark.parametrize("file", sorted(NOTEBOOKS.glob("0*.ipynb")), ids=lambda file: file.stem)
 def test_a_tutorial_runs_and_fails_only_where_it_means_to(file, tmp_path):
-    shutil.copytree(
-        NOTEBOOKS / "shop", tmp_path / "shop", ignore=shutil.ignore_patterns("*.duckdb*", "target")
-    )
+    copy_example_project(tmp_path)
     notebook = nbformat.read(file, 4)
     resources = {"metadata": {"path": str(tmp_path)}}
     NotebookClient(notebook, record_timing=False, resources=resources).execute()

@@ -75,7 +75,7 @@ def statements_view(statements: list[Statement]) -> View:
 
 
 def _statement_view(statement: Statement, longest: int) -> View:
-    sql = statement.sql[sqltext.lead(statement.sql) :]
+    sql = sqltext.without_lead(statement.sql)
     start = gist(sql, 110)
     response = "failed" if statement.failed else statement.response[:80]
     facts = f"{duration(statement.seconds)} · {response}"

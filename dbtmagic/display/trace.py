@@ -104,7 +104,7 @@ class _Painter:
         return View(plain, _details(summary.html, about + inner.html, is_open=is_open))
 
     def _statement(self, statement: Statement, depth: int) -> View:
-        sql = statement.sql[sqltext.lead(statement.sql) :].strip()
+        sql = sqltext.without_lead(statement.sql).strip()
         label = text("SQL", f"color:{RED if statement.failed else GREEN};font-weight:bold")
         facts = ["failed" if statement.failed else cut(statement.response, 60), duration(statement.seconds)]
         summary = _summary(label, f" {_gist(sql, 100)}", facts)

@@ -85,7 +85,7 @@ class Shown:
         last = self.statements[-most:]
         statements = [
             {
-                "sql": shorten(each.sql[sqltext.lead(each.sql) :].strip(), characters // len(last)),
+                "sql": shorten(sqltext.without_lead(each.sql).strip(), characters // len(last)),
                 "summary": f"{duration(each.seconds)} · {shorten(each.response, 80)}",
             }
             for each in last

@@ -134,7 +134,7 @@ class CellTransaction:
             self._pending = []
 
     def _end_typed(self, sql: str, verb: str) -> None:
-        words = sql[sqltext.lead(sql) :].lower().split()[:5]
+        words = sqltext.without_lead(sql).lower().split()[:5]
         if "to" in words[:3]:  # Back to a savepoint.
             return
         self._typed_begin = "chain" in words and "no" not in words
@@ -191,7 +191,7 @@ class CellTransaction:
 
 def _listed(title: str, statements: list[str], scrub: Callable[[str], str]) -> str:
     # Scrubbed first, since half a secret would no longer be found.
-    lines = [gist(scrub(sql[sqltext.lead(sql) :]), _LONGEST_LISTED) for sql in statements[:_MOST_LISTED]]
+    lines = [gist(scrub(sqltext.without_lead(sql)), _LONGEST_LISTED) for sql in statements[:_MOST_LISTED]]
     if (rest := len(statements) - _MOST_LISTED) > 0:
         lines.append(f"and {rest:,} more")
     return "\n  ".join([title, *lines])
