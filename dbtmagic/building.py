@@ -28,15 +28,13 @@ _COMMAND_OF_CELL = {"model": "run", "seed": "seed", "test": "test"}
 
 class Builder:
     def __init__(self, definitions: Definitions) -> None:
-        self.allowed_targets: set[str] = set()
-        """Production targets that the user has agreed to write to."""
         self.docs = DocsServer()
         self._definitions = definitions
         self._cells = QueryCells()  # Its own, so that the user's `set` variables do not reach it.
         self._sibling: Project | None = None
 
     def command(self, project: Project, command: list[str], given: Sequence[str]) -> CommandOutcome:
-        vetting = Vetting(self._definitions, self.allowed_targets, IN_PLACE in given)
+        vetting = Vetting(self._definitions, IN_PLACE in given)
         given = [word for word in given if word != IN_PLACE]
         only = batches = None
         if command == ["retry"]:
@@ -125,7 +123,7 @@ class Builder:
 
     def _cell_job(self, project: Project, node: Any, command: str, given: Sequence[str]) -> Job:
         flags = commands.flags_for(project, [command], [word for word in given if word != IN_PLACE])
-        vetting = Vetting(self._definitions, self.allowed_targets, IN_PLACE in given)
+        vetting = Vetting(self._definitions, IN_PLACE in given)
         return Job(project, flags, vetting, {node.unique_id}, is_cell=True)
 
     def _run(self, job: Job) -> CommandOutcome:

@@ -17,25 +17,22 @@ WRITING_COMMANDS = frozenset({"build", "run", "seed", "snapshot", "clone", "run-
 _RUNS_HOOKS = ("test", "freshness")
 
 
-def refuse_on_production(project: Project, allowed_targets: set[str], what: str) -> None:
-    if project.target.lower().startswith("prod") and project.target not in allowed_targets:
-        raise UsageError(
-            f"The target is {project.target!r}, and {what} would write to it.",
-            f"If you mean to: %dbt use --target {project.target} --allow-writes",
-        )
+def refuse_on_production(project: Project, what: str) -> None:
+    """The gate would refuse the first write. This says so before anything is defined or sent."""
+    if ban := project.write_ban:
+        raise ban.error(what)
 
 
 @dataclass
 class Vetting:
     definitions: Definitions
-    allowed_targets: set[str]
     in_place: bool
 
     def __call__(self, job: Job, selected: list[Any]) -> None:
         project, command = job.project, job.flags.WHICH
         self._refuse_broken(job, selected)
         if command in WRITING_COMMANDS or any(_writes(command, node) for node in selected):
-            refuse_on_production(project, self.allowed_targets, f"dbt {command}")
+            refuse_on_production(project, f"dbt {command}")
         if command in ("build", "run", "snapshot") and not self.in_place:
             self._protect_history(job, selected)
         if command in WRITING_COMMANDS or command == "test":

@@ -52,7 +52,7 @@ class CompiledStatement:
         """Where in the rendered cell a line of `sql` starts; with no line, where the statement does."""
         lines = self.sql.split("\n")
         if line is None or not 0 < line <= len(lines):
-            return self.span.start + sqltext.lead(self.span.sql)
+            return self.span.start + self.span.lead
         offset = sum(len(text) + 1 for text in lines[:line]) - 1 - len(lines[line - 1].lstrip())
         return self.span.start + (offset if offset <= self.at else max(self.at, offset - len(self.ctes)))
 
@@ -129,7 +129,7 @@ class QueryCells:
             self._environment.render(query.text, scope, project.link, sets, compiled.rendered)
             spans = project.link.warehouse.split(compiled.rendered.sql)
             compiled.statements = [
-                CompiledStatement(span, *context.ephemeral_ctes(span.sql, is_whole_cell=len(spans) == 1))
+                CompiledStatement(span, *context.ephemerals.ctes_for(span.sql, is_whole_cell=len(spans) == 1))
                 for span in spans
             ]
         finally:

@@ -178,9 +178,10 @@ class Session(Exploring):
         with self.workspace.working(f"Previewing {definition.name}") as project:
             self._define(project, [definition])
             try:
-                return self.workspace.builder.preview(
-                    project, definition, limit, *["--full-refresh"] * full_refresh
-                )
+                with project.link.gate.read_only("A preview"):
+                    return self.workspace.builder.preview(
+                        project, definition, limit, *["--full-refresh"] * full_refresh
+                    )
             except DbtMagicError as error:
                 point_into_cell(error, definition)
                 raise
@@ -224,7 +225,7 @@ class Session(Exploring):
         workspace = self.workspace
         with workspace.working(f"Building {definition.name}") as project:
             if definition.kind != "test":
-                refuse_on_production(project, workspace.builder.allowed_targets, f"the {definition}")
+                refuse_on_production(project, f"the {definition}")
             self._define(project, [definition])
             return workspace.builder.build(project, definition, *flags)
 
@@ -375,10 +376,7 @@ class Session(Exploring):
 
     def _open(self, workspace: Workspace, allow_writes: bool) -> None:
         with workspace.working("Opening the project") as project:
-            allowed = workspace.builder.allowed_targets
-            allowed &= {project.target}
-            if allow_writes:
-                allowed.add(project.target)
+            project.host.consent.moved_to(project.full_target, allow_writes=allow_writes)
 
     def reset(self) -> None:
         """Forget the session's definitions, variables and results. Tables stay."""

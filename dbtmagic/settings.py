@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from traitlets import Enum, Int, default
+from traitlets import Enum, Int, List, Unicode, default
 from traitlets.config import Configurable
 
 
@@ -10,6 +10,9 @@ class Settings(Configurable):
     display_rows = Int(10, min=0, help="How many rows of a result are shown.").tag(config=True)
     decimals = Enum(
         ["exact", "float"], "exact", help="Whether decimals reach a DataFrame exact or as floats."
+    ).tag(config=True)
+    guarded_targets = List(
+        Unicode(), help="More targets that need --allow-writes: names, or patterns such as 'finance_*'."
     ).tag(config=True)
     max_result_bytes = Int(
         min=1, help="A fetch stops past this many bytes. The default is a quarter of the memory."

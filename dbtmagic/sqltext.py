@@ -55,6 +55,10 @@ class Span:
     start: int
     sql: str
 
+    @property
+    def lead(self) -> int:
+        return lead(self.sql)
+
 
 def tokens(sql: str, dialect: str | None) -> list[Token]:
     """The tokens of `sql`; none if it cannot be read, which is left for the warehouse to report."""

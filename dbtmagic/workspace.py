@@ -16,6 +16,7 @@ from dbtmagic.engine.project import Host, Project
 from dbtmagic.engine.runtime import LOCK
 from dbtmagic.errors import DbtMagicError, ProjectError
 from dbtmagic.folders import new_session_folder
+from dbtmagic.guarding import WriteConsent
 from dbtmagic.location import CHECKPOINTS, Location
 from dbtmagic.querying import QueryCells
 from dbtmagic.reporting import Voice
@@ -37,7 +38,9 @@ class Workspace:
         self.cells = QueryCells()
         self.builder = Builder(self.definitions)
         root: Path = location.root or scratch.create(folder, location.database)
-        host = Host(settings, voice, scrubber, registry, self.definitions.overlay_for, folder)
+        host = Host(
+            settings, voice, scrubber, registry, self.definitions.overlay_for, folder, WriteConsent(settings)
+        )
         self.project = Project(location, root, host)
         self._depth = 0
         self._has_warned_of_checkpoints = False

@@ -26,6 +26,7 @@ from dbtmagic.engine.parsing import Parser, Problem
 from dbtmagic.engine.reader import Overlay
 from dbtmagic.engine.runtime import LOCK, Runtime, activated
 from dbtmagic.errors import DatabaseError, DbtMagicError, ProjectError
+from dbtmagic.guarding import Target, WriteBan, WriteConsent
 from dbtmagic.location import Location
 from dbtmagic.reporting import Voice
 from dbtmagic.results.registry import Registry
@@ -50,6 +51,7 @@ class Host:
     registry: Registry
     overlay_for: Callable[[ProjectFiles], Overlay]
     folder: Path
+    consent: WriteConsent
 
 
 class Project:
@@ -98,6 +100,15 @@ class Project:
         return str(self.configuration.config.target_name)
 
     @property
+    def full_target(self) -> Target:
+        config = self.configuration.config
+        return Target(os.path.realpath(config.args.PROFILES_DIR), config.profile_name, config.target_name)
+
+    @property
+    def write_ban(self) -> WriteBan | None:
+        return self.host.consent.ban_on(self.full_target)
+
+    @property
     def adapter_type(self) -> str:
         return str(self.configuration.config.credentials.type)
 
@@ -122,7 +133,7 @@ class Project:
                 self._is_parsed = False
             self._is_in_use = True
             try:
-                with activated(self.runtime), self.link.warehouse.in_use():
+                with activated(self.runtime), self.link.gate.in_use(lambda: self.write_ban):
                     if not self._is_parsed:
                         self.parse()
                     yield

@@ -41,7 +41,7 @@ def status(notebook: Notebook, options: argparse.Namespace) -> None:
     ),
     argument("--state", metavar="DIR", help="the folder of another run's manifest.json"),
     switch("--scratch", help="use an empty project on a private DuckDB database"),
-    switch("--allow-writes", help="allow builds on a target whose name starts with prod"),
+    switch("--allow-writes", help="allow writes to a guarded target, such as prod"),
 )
 def use(notebook: Notebook, options: argparse.Namespace) -> None:
     notebook.session_to_switch(options.path is not None or options.scratch).use(**vars(options))

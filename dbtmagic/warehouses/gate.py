@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from dbtmagic.errors import LimitError, NeedsWarehouseError
+from dbtmagic.guarding import WriteBan
 from dbtmagic.results.outcomes import Statement
 from dbtmagic.warehouses import interrupts, managers
 from dbtmagic.warehouses.base import Warehouse
@@ -23,6 +24,8 @@ class Gate:
         self.scrub = scrub
         self.dry = False
         """While set, the first statement raises `NeedsWarehouseError` in place of being sent."""
+        self._target_ban: Callable[[], WriteBan | None] = lambda: None
+        self._read_only_work: str | None = None
         self._logs: list[list[Statement]] = []
         self._thread = threading.local()
 
@@ -34,6 +37,25 @@ class Gate:
         connections.profile = copy.copy(connections.profile)
         connections.profile.credentials = self.warehouse.credentials
         self.warehouse.take_over_reading(connections)
+
+    @contextmanager
+    def in_use(self, target_ban: Callable[[], WriteBan | None]) -> Iterator[None]:
+        """Spans all work on one target. Two targets with the same credentials share a gate."""
+        outer, self._target_ban = self._target_ban, target_ban
+        try:
+            with self.warehouse.in_use():
+                yield
+        finally:
+            self._target_ban = outer
+
+    @contextmanager
+    def read_only(self, work: str) -> Iterator[None]:
+        """Spans work that must leave no write behind, such as "A preview"."""
+        outer, self._read_only_work = self._read_only_work, work
+        try:
+            yield
+        finally:
+            self._read_only_work = outer
 
     @contextmanager
     def recording(self) -> Iterator[list[Statement]]:
