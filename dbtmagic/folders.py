@@ -15,7 +15,10 @@ _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 def cache_folder(name: str) -> Path:
-    """A folder that only the user can read, since manifests hold `env_var` values."""
+    """A folder that only the user can read, since manifests hold `env_var` values.
+
+    The cache is optional: callers go on without it after an `OSError`.
+    """
     root = platformdirs.user_cache_path("dbtmagic", appauthor=False)
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     root.chmod(0o700)
@@ -24,11 +27,22 @@ def cache_folder(name: str) -> Path:
 
 
 def new_session_folder() -> Path:
-    """A folder for one session's artifacts. Those that killed kernels left behind go now."""
+    """A folder for one session's artifacts: in the cache if that can be written, or else a temporary one."""
+    try:
+        return _new_cached_session_folder()
+    except OSError:
+        return Path(tempfile.mkdtemp(prefix="dbtmagic-"))
+
+
+def _new_cached_session_folder() -> Path:
     sessions = cache_folder("sessions")
+    # Those that killed kernels left behind go now.
     for other in sessions.glob("[0-9]*-*"):
         if not psutil.pid_exists(int(other.name.partition("-")[0])) and _is_old(other):
             shutil.rmtree(other, ignore_errors=True)
+    # A full disk may still take a folder, and refuse only what is written in it.
+    with tempfile.TemporaryFile(dir=sessions, buffering=0) as probe:
+        probe.write(bytes(4096))
     return Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=sessions))
 
 

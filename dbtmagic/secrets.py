@@ -1,4 +1,4 @@
-"""Keeps passwords out of messages and displayed SQL. Values in results are never touched."""
+"""Keeps passwords out of what is shown and cached. Values returned to Python are never touched."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote
 
 MASK = "*****"
@@ -46,6 +47,17 @@ class Scrubber:
         spelled = {spelling for secret in found for spelling in _spellings(secret)}
         self._secrets = sorted(filter(str.strip, {*self._secrets, *spelled}), key=len, reverse=True)
 
+    def learn_unrendered(self, settings: object, render: Callable[[str], object]) -> None:
+        """Add the secrets of targets as they are written. One that is not in use may fail to render."""
+
+        def rendered(text: str) -> object:
+            try:
+                return render(text)
+            except Exception:
+                return [os.environ.get(name, "") for name in _ENV_VAR.findall(text)]
+
+        self.learn({"targets": _with_texts(settings, rendered)})
+
     def learn_profiles(self, folder: str | Path) -> None:
         """Add what looks like a secret in any target. dbt quotes from a profile that it cannot read."""
         with contextlib.suppress(OSError):
@@ -67,6 +79,15 @@ class Scrubber:
                 text = self._without_parts(text[: cut.start()], cut[0], text[cut.end() :])
         return text
 
+    def within(self, value: Any) -> Any:
+        """A copy of nested lists and dicts, with each text value masked."""
+        return _with_texts(value, self) if self._secrets else value
+
+    def found_in(self, content: bytes) -> list[str]:
+        """The secrets in binary content, but for those so short that they would be there by chance."""
+        long = (secret for secret in self._secrets if len(secret) >= _SHORTEST_INSIDE_WORDS)
+        return [secret for secret in long if secret.encode(errors="surrogatepass") in content]
+
     def _without_parts(self, before: str, cut: str, after: str) -> str:
         for secret in self._secrets:
             for length in range(len(secret) - 1, _SHORTEST_PART - 1, -1):
@@ -75,6 +96,14 @@ class Scrubber:
                 if after.startswith(secret[-length:]):
                     after = MASK + after[length:]
         return before + cut + after
+
+
+def _with_texts(value: object, change: Callable[[str], object]) -> object:
+    if isinstance(value, Mapping):
+        return {key: _with_texts(inner, change) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_texts(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _spellings(secret: str) -> set[str]:

@@ -212,7 +212,7 @@ def test_the_cache_of_other_versions_is_not_used(tmp_path, monkeypatch, package)
 
     first = parsed_at()
     assert parsed_at() == first
-    newer = "dbtmagic.engine.manifests.installed_version"
+    newer = "dbtmagic.engine.manifest_cache.installed_version"
     monkeypatch.setattr(newer, lambda name: "99" if name == package else installed_version(name))
     assert parsed_at() != first
 

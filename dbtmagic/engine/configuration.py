@@ -13,6 +13,8 @@ from typing import Any
 import dbt.include
 from dbt.adapters.factory import get_adapter_class_by_name
 from dbt.config.catalogs import get_active_write_integration, load_catalogs
+from dbt.config.profile import read_profile
+from dbt.config.renderer import ProfileRenderer
 from dbt.config.runtime import RuntimeConfig, load_profile, load_project
 from dbt.context.providers import generate_runtime_macro_context
 from dbt.context.query_header import generate_query_header_context
@@ -51,6 +53,8 @@ class Configuration:
         try:
             profile = load_profile(root, flags.VARS, flags.PROFILE, flags.TARGET, None)
             scrubber.learn(profile.credentials.to_dict())
+            targets = read_profile(flags.PROFILES_DIR)[profile.profile_name]["outputs"]
+            scrubber.learn_unrendered(list(targets.values()), ProfileRenderer(flags.VARS).render_value)
             project = load_project(root, flags.VERSION_CHECK, profile, flags.VARS, validate=True)
             config = RuntimeConfig.from_parts(project, profile, flags)
             config.load_dependencies()

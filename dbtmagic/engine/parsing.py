@@ -13,9 +13,11 @@ from dbt.contracts.files import ParseFileType
 from dbtmagic.engine.configuration import Configuration
 from dbtmagic.engine.files import Entry, ProjectFiles
 from dbtmagic.engine.loader import Loader
-from dbtmagic.engine.manifests import Snapshots, ready_to_parse
+from dbtmagic.engine.manifest_cache import ManifestCache
+from dbtmagic.engine.manifests import ready_to_parse
 from dbtmagic.engine.reader import MACRO_KINDS, MACRO_NAME, Overlay, Reader
 from dbtmagic.errors import DbtMagicError, ProjectError
+from dbtmagic.secrets import Scrubber
 from dbtmagic.startup import collector_paused
 
 _YAML_NAME = re.compile(r"""\bname\s*:\s*["']?([\w.-]+)""")
@@ -45,23 +47,23 @@ class Problem:
 
 class Parser:
     def __init__(
-        self, configuration: Configuration, is_scratch: bool, scrub: Callable[[str], str], *, persist: bool
+        self, configuration: Configuration, is_scratch: bool, scrubber: Scrubber, *, persist: bool
     ) -> None:
         self._persist = persist
-        self._scrub = scrub
+        self._scrubber = scrubber
         self.manifest: Any = None
         self.problems: list[Problem] = []
         self.reader: Reader | None = None
         """The reader of the parse in progress."""
         self._is_scratch = is_scratch
         self._configuration = configuration
-        self._snapshots = Snapshots(configuration.config, is_scratch)
+        self._cache = ManifestCache(configuration.config, is_scratch, scrubber)
 
     def reconfigure(self, configuration: Configuration) -> None:
         self._configuration = configuration
-        snapshots = Snapshots(configuration.config, self._is_scratch)
-        if snapshots.key != self._snapshots.key:
-            self._snapshots, self.manifest = snapshots, None
+        cache = ManifestCache(configuration.config, self._is_scratch, self._scrubber)
+        if cache.key != self._cache.key:
+            self.manifest, self._cache = None, cache
 
     def parse(
         self,
@@ -93,16 +95,15 @@ class Parser:
                     if cause and cause.entry.path not in problem.error.message:
                         problem.error.hints.append(f"This may follow from: {cause.as_error()}")
                     stand_ins[file_id] = _stand_in(problem, text)
-            if not self._snapshots.has_one or not (
+            if not self._cache.has_one or not (
                 loader.skip_parsing or (loader.partially_parsing and not is_first)
             ):
-                has_secret = any(self._scrub(value) != value for value in manifest.env_vars.values())
-                self._snapshots.keep(manifest, on_disk=self._persist and not overlay and not has_secret)
+                self._cache.keep(manifest, on_disk=self._persist and not overlay)
         self.manifest, self.problems = manifest, list(problems.values())
 
     def _attempt(self, reader: Reader, saved: Any, anew: bool) -> tuple[Loader, Any]:
         configuration = self._configuration
-        saved = None if anew else saved or self._snapshots.restore()
+        saved = None if anew else saved or self._cache.restore()
         dbt_target = None if anew or self._is_scratch else configuration.own_target
         loader = Loader(configuration.config, reader, saved, dbt_target)
         self.reader = reader

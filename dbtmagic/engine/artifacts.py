@@ -1,0 +1,37 @@
+"""Writes dbt's artifacts into the session's folder: with secrets masked, and only if the disk allows."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dbt_common.utils.encoding import JSONEncoder
+
+if TYPE_CHECKING:
+    from dbtmagic.engine.project import Project
+
+
+def is_private(project: Project, path: str | Path) -> bool:
+    """Whether a path is among the session's artifacts, and not in a folder that the user named."""
+    return Path(path).is_relative_to(project.artifacts)
+
+
+def write_sql(project: Project, path: str, sql: str) -> None:
+    _write(Path(path), project.scrubber(sql))
+
+
+def write_manifest(project: Project, manifest: Any) -> None:
+    write_json(project, project.artifacts / "manifest.json", manifest.writable_manifest())
+
+
+def write_json(project: Project, path: Path, artifact: Any) -> None:
+    content = artifact.to_dict(omit_none=False, context={"artifact": True})
+    _write(path, json.dumps(project.scrubber.within(content), cls=JSONEncoder))
+
+
+def _write(path: Path, text: str) -> None:
+    with suppress(OSError):  # They are only for the user to read.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
