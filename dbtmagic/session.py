@@ -186,10 +186,10 @@ class Session(Exploring):
                 point_into_cell(error, definition)
                 raise
 
-    def seed(self, name: str, csv: str) -> CommandOutcome:
+    def seed(self, name: str, csv: str, *, in_place: bool = False) -> CommandOutcome:
         """Define a seed and load it afresh."""
         definition = Definition.of_file("seed", name, seeds.tidied(csv))
-        return self._define_and_build(definition, "--full-refresh")
+        return self._define_and_build(definition, "--full-refresh", *([IN_PLACE] if in_place else []))
 
     def test(self, name: str, sql: str) -> CommandOutcome:
         """Define a singular test and run it. A failure raises."""

@@ -93,7 +93,7 @@ def compile_query(notebook: Notebook, options: argparse.Namespace, body: str) ->
     argument("name", metavar="NAME", help="the model's name"),
     argument("--language", choices=["sql", "python"], default="sql", help="the language of the cell"),
     switch("--full-refresh", help="rebuild an incremental model from nothing"),
-    switch("--in-place", help="let a shadow add to the table of the project's incremental model"),
+    switch("--in-place", help="build onto a table that keeps history, or replace one that dbt did not build"),
     switch("--preview", help="return the model's rows and write nothing"),
     argument("--limit", metavar="N", type=row_count, help="with --preview, fetch at most N rows"),
     QUIET,
@@ -114,10 +114,11 @@ def define_model(notebook: Notebook, options: argparse.Namespace, body: str) -> 
     "seed",
     "Define a seed from CSV and load it.",
     argument("name", metavar="NAME", help="the seed's name"),
+    switch("--in-place", help="let the seed replace a table that dbt did not build"),
     QUIET,
 )
 def define_seed(notebook: Notebook, options: argparse.Namespace, body: str) -> None:
-    _build(notebook, options, lambda: notebook.session.seed(options.name, body))
+    _build(notebook, options, lambda: notebook.session.seed(options.name, body, in_place=options.in_place))
 
 
 @cell_verb(
