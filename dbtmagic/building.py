@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +14,10 @@ from dbtmagic.docs_server import DocsServer
 from dbtmagic.engine import commands, nodes
 from dbtmagic.engine.places import line_that_made
 from dbtmagic.engine.project import Project
+from dbtmagic.engine.retry import RETRIED_COMMANDS, Invocation, Progress, previous_invocation
 from dbtmagic.engine.tasks import Job
 from dbtmagic.errors import CELL, BuildError, DbtMagicError, Place, UsageError
+from dbtmagic.location import Location
 from dbtmagic.querying import Query, QueryCells
 from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome, QueryOutcome
 from dbtmagic.results.result import Result
@@ -32,23 +35,76 @@ class Builder:
         self._definitions = definitions
         self._cells = QueryCells()  # Its own, so that the user's `set` variables do not reach it.
         self._sibling: Project | None = None
+        self._last: Invocation | None = None
 
     def command(self, project: Project, command: list[str], given: Sequence[str]) -> CommandOutcome:
-        vetting = Vetting(self._definitions, IN_PLACE in given)
-        given = [word for word in given if word != IN_PLACE]
-        only = batches = None
         if command == ["retry"]:
-            command, given, only, batches = commands.plan_retry(project, given)
-            if not only:
-                project.voice.note("Nothing failed, so there is nothing to retry.")
-                return CommandOutcome("retry", project.target)
-        flags = commands.flags_for(project, command, given)
+            return self._retry(project, given)
         if command == ["docs", "serve"]:
+            flags = commands.flags_for(project, command, given)
             return CommandOutcome("serve", project.target, value=self.docs.serve(project, flags, given))
-        job = Job(project, flags, vetting, only, batches=batches)
-        location = commands.location_for(project, flags)
+        return self._invoke(project, Invocation(command, list(given), project.location))
+
+    def _retry(self, project: Project, given: Sequence[str]) -> CommandOutcome:
+        flags = commands.flags_for(project, ["retry"], _for_dbt(given))
+        previous = previous_invocation(project, flags, given, self._last)
+        progress = previous.progress
+        if left := progress.nodes_left(with_warnings=bool(flags.WARN_ERROR)):
+            return self._invoke(project, previous.again(given), left, progress)
+        if progress.has_succeeded:
+            project.voice.note(f"Nothing failed in `{previous}`, so there is nothing to retry.")
+            return CommandOutcome("retry", project.target)
+        if progress.selected is None:
+            return self._invoke(project, previous.again(given))
+        raise UsageError(
+            f"No node of `{previous}` is left to run, but one of its hooks failed or it was interrupted.",
+            f"Hooks run only with nodes. Run it again with: %{previous}",
+        )
+
+    def _invoke(
+        self,
+        project: Project,
+        invocation: Invocation,
+        only: set[str] | None = None,
+        earlier: Progress | None = None,
+    ) -> CommandOutcome:
+        flags = commands.flags_for(
+            project, invocation.command, _for_dbt(invocation.given), invocation.location
+        )
+        vetting = Vetting(self._definitions, IN_PLACE in invocation.given)
+
+        def vet(job: Job, selected: list[Any]) -> None:
+            vetting(job, selected)
+            invocation.progress.has_begun = True
+
+        with (
+            self._recording(invocation),
+            self._project_at(commands.location_for(project, flags), project) as chosen,
+        ):
+            # By name, since the profile's default target may be another by the time of a retry.
+            invocation.location = replace(invocation.location, target=chosen.target)
+            only = only and _still_defined(chosen, only)
+            return self._run(Job(chosen, flags, vet, only, progress=invocation.progress, earlier=earlier))
+
+    @contextmanager
+    def _recording(self, invocation: Invocation) -> Iterator[None]:
+        """Keep a command for `retry`. One that stops before it begins does not displace a failed one."""
+        if invocation.command[0] not in RETRIED_COMMANDS:
+            yield
+            return
+        before, self._last, progress = self._last, invocation, invocation.progress
+        try:
+            yield
+            progress.has_succeeded = True
+        finally:
+            if before and not before.progress.has_succeeded and not progress.has_begun:
+                self._last = before
+
+    @contextmanager
+    def _project_at(self, location: Location, project: Project) -> Iterator[Project]:
         if location == project.location:
-            return self._run(job)
+            yield project
+            return
         # Other vars or another target parse differently, so they get a project of their own.
         sibling = self._sibling
         if sibling is None or sibling.location != location or not sibling.is_sibling_of(project):
@@ -56,7 +112,7 @@ class Builder:
         sibling.mark_stale()
         try:
             with sibling.in_use():
-                return self._run(replace(job, project=sibling))
+                yield sibling
         finally:
             sibling.disconnect()
 
@@ -90,9 +146,9 @@ class Builder:
             raise UsageError(
                 f"{node.name} is a Python model, which has no SQL and gives rows only when built."
             )
-        if node.is_ephemeral_model:  # dbt reports an ephemeral model only when it is selected by name.
-            given = (*given, "--select", node.name)
-        outcome = self._run(self._cell_job(project, node, "compile", given))
+        job = self._cell_job(project, node, "compile", given)
+        job.flags_in_jinja = self._cell_job(project, node, "run", given).flags
+        outcome = self._run(job)
         return next(each.sql or "" for each in outcome.nodes if each.unique_id == node.unique_id)
 
     def preview(
@@ -122,7 +178,8 @@ class Builder:
         return made[0] if made else None
 
     def _cell_job(self, project: Project, node: Any, command: str, given: Sequence[str]) -> Job:
-        flags = commands.flags_for(project, [command], [word for word in given if word != IN_PLACE])
+        # The job names its node itself. Models see the selection, and it has dbt report an ephemeral one.
+        flags = commands.flags_for(project, [command], [*_for_dbt(given), "--select", node.name])
         vetting = Vetting(self._definitions, IN_PLACE in given)
         return Job(project, flags, vetting, {node.unique_id}, is_cell=True)
 
@@ -149,6 +206,28 @@ class Builder:
         except DbtMagicError as error:
             project.voice.warn(f"Its rows could not be read: {error.message}")
             return None
+
+
+def _for_dbt(given: Sequence[str]) -> list[str]:
+    return [word for word in given if word != IN_PLACE]
+
+
+def _still_defined(project: Project, unique_ids: set[str]) -> set[str]:
+    manifest = project.manifest
+    groups = (
+        manifest.nodes,
+        manifest.unit_tests,
+        manifest.functions,
+        manifest.exposures,
+        manifest.saved_queries,
+    )
+    gone = unique_ids.difference(*groups)
+    if gone and project.problems:
+        raise project.problems[0].as_error("Mend it, and retry.")
+    if gone:
+        names = listing(sorted(unique_id.split(".")[2] for unique_id in gone))
+        project.voice.warn(f"Not retried, as they were removed, disabled or redefined since: {names}.")
+    return unique_ids - gone
 
 
 def _failure(outcome: CommandOutcome) -> BuildError:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import shutil
+import sys
+import traceback
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from dbtmagic import scratch
 from dbtmagic.building import Builder
 from dbtmagic.definitions.store import Definitions
+from dbtmagic.engine.causes import raise_interrupt_behind, undecodable_settings
 from dbtmagic.engine.failures import explain
 from dbtmagic.engine.project import Host, Project
 from dbtmagic.engine.runtime import LOCK
@@ -52,35 +55,41 @@ class Workspace:
         Work with no `activity` is not a cell's: it shows no progress and no warnings.
         """
         project, voice = self.project, self.project.voice
-        with ExitStack() as stack:
-            if activity:
-                stack.enter_context(voice.working(activity))
-            stack.enter_context(LOCK)
-            self._depth += 1
+        outer_error = sys.exception()
+        with voice.working(activity) if activity else nullcontext(), LOCK, ExitStack() as stack:
+            outer_depth = self._depth
             try:
-                if opened:
-                    stack.enter_context(project.in_use())
-                yield project
-                if opened and activity and self._depth == 1:
-                    self._warn_of_broken_files()
-                    self._warn_of_checkpoints()
+                try:
+                    self._depth += 1
+                    if opened:
+                        stack.enter_context(project.in_use())
+                    yield project
+                    if opened and activity and not outer_depth:
+                        self._warn_of_broken_files()
+                        self._warn_of_checkpoints()
+                    return
+                except Exception as error:
+                    raise_interrupt_behind(error, outer_error)
+                    failure = self._explained(error)
             except KeyboardInterrupt as interrupt:
+                # One that comes as a context manager is entered leaves that unfinished for as long as
+                # its frame lives. IPython keeps the frames, so the cleanup would come in a later cell.
+                traceback.clear_frames(interrupt.__traceback__)
                 for note in interrupt.__dict__.pop("__notes__", ()):
                     voice.warn(note)
                 raise
-            except Exception as error:
-                failure = self._explained(error)
-            else:
-                return
             finally:
-                self._depth -= 1
+                self._depth = outer_depth
         # Raised out here, so that it holds no other exception, whose text or frames could have a secret.
         failure.__cause__ = failure.__context__ = None
         raise failure.with_traceback(None) from None
 
     def _explained(self, error: Exception) -> DbtMagicError:
         project = self.project
-        if project.is_open:
+        explained: DbtMagicError
+        if unreadable := undecodable_settings(error):
+            explained = unreadable
+        elif project.is_open:
             explained = explain(error, project)
         else:
             explained = error if isinstance(error, DbtMagicError) else ProjectError(str(error))

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dbt.artifacts.schemas.freshness import FreshnessExecutionResultArtifact, FreshnessResult
+from dbt.artifacts.schemas.run import RunResultsArtifact
 from dbt_common.utils.encoding import JSONEncoder
 
 if TYPE_CHECKING:
@@ -23,10 +25,21 @@ def write_sql(project: Project, path: str, sql: str) -> None:
 
 
 def write_manifest(project: Project, manifest: Any) -> None:
-    write_json(project, project.artifacts / "manifest.json", manifest.writable_manifest())
+    _write_json(project, project.artifacts / "manifest.json", manifest.writable_manifest())
 
 
-def write_json(project: Project, path: Path, artifact: Any) -> None:
+def write_results(project: Project, path: str, results: Any) -> None:
+    """What a task gave, as its run_results.json or sources.json."""
+    if isinstance(results, FreshnessResult):
+        artifact = FreshnessExecutionResultArtifact.from_result(results)
+    else:
+        artifact = RunResultsArtifact.from_execution_results(
+            results.results, results.elapsed_time, results.generated_at, results.args
+        )
+    _write_json(project, Path(path), artifact)
+
+
+def _write_json(project: Project, path: Path, artifact: Any) -> None:
     content = artifact.to_dict(omit_none=False, context={"artifact": True})
     _write(path, json.dumps(project.scrubber.within(content), cls=JSONEncoder))
 

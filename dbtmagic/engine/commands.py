@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from dbt.cli.flags import command_params
-from dbt.contracts.state import load_result_state
 from dbt.parser.manifest import write_manifest
 from dbt.task.list import ListTask
 from dbt_common.events.contextvars import task_contextvars
 
+from dbtmagic.engine import artifacts
 from dbtmagic.engine.flags import parse_flags, with_flags
 from dbtmagic.engine.linking import GraphCompiler
 from dbtmagic.engine.project import Project
@@ -23,7 +22,7 @@ from dbtmagic.engine.tasks import Job, prepared, run_graph_task
 from dbtmagic.errors import UsageError
 from dbtmagic.location import Location
 from dbtmagic.results.agate_view import ArrowTable
-from dbtmagic.results.outcomes import FAILED_STATUSES, CommandOutcome, NodeOutcome
+from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome
 from dbtmagic.wording import count
 
 # By name, since importing them all would slow the first query cell.
@@ -39,28 +38,29 @@ _GRAPH_TASKS = {
     "freshness": "freshness.FreshnessTask",
     "generate": "docs.generate.GenerateTask",
 }
-_KEPT_BY_RETRY = frozenset(
-    {"macro", "args", "vars", "target", "full_refresh", "empty", "store_failures", "fail_fast"}
-    | {"defer", "favor_state", "state", "defer_state", "event_time_start", "event_time_end", "which"}
-)
 
 
-def flags_for(project: Project, command: Sequence[str], given: Sequence[str]) -> Any:
-    flags = parse_flags(project.root, project.location, command, given)
+def flags_for(
+    project: Project, command: Sequence[str], given: Sequence[str], location: Location | None = None
+) -> Any:
+    """A command's flags, over those of `location`, which by default is the session's."""
+    location = location or project.location
+    flags = parse_flags(project.root, location, command, given)
     if Path(flags.PROJECT_DIR).resolve() != project.root.resolve():
         raise UsageError("A command runs on the session's project.", "Switch with: %dbt use PATH")
-    return with_flags(flags, vars={**project.location.vars, **flags.VARS})
+    return with_flags(flags, vars={**location.vars, **flags.VARS})
 
 
 def location_for(project: Project, flags: Any) -> Location:
     """The session's location, changed by those flags of a command that change how the project parses."""
     own, location = project.runtime.flags, project.location
-    if (flags.TARGET or project.target) != project.target:
-        location = replace(location, target=flags.TARGET)
     if flags.PROFILE != own.PROFILE:
         location = replace(location, profile=flags.PROFILE)
     if flags.PROFILES_DIR != own.PROFILES_DIR:
         location = replace(location, profiles_dir=Path(flags.PROFILES_DIR).resolve())
+    # Another profile has its own default target, so a target counts there even if it is named as ours.
+    if location != project.location or flags.TARGET not in (own.TARGET, project.target):
+        location = replace(location, target=flags.TARGET)
     if location != project.location and location.root is None:
         raise UsageError("Scratch has one target.", "Open a project with: %dbt use PATH")
     return replace(location, vars=flags.VARS)
@@ -75,6 +75,8 @@ def run(job: Job) -> CommandOutcome:
     if which == "run-operation":
         from dbtmagic.engine.operations import run_operation
 
+        # dbt would write the macro's arguments into the session's folder unmasked.
+        with_flags(job.flags, write_json=job.flags.WRITE_JSON and bool(job.flags.TARGET_PATH))
         return run_operation(job)
     if getattr(job.flags, "INLINE_DIRECT", None):
         return _show_directly(job)
@@ -110,8 +112,10 @@ def _parse(job: Job) -> CommandOutcome:
     for problem in project.problems:
         raise problem.as_error()
     with prepared(job) as (config, manifest):
-        if job.flags.WRITE_JSON:
+        if job.flags.WRITE_JSON and job.flags.TARGET_PATH:
             write_manifest(manifest, config.project_target_path)
+        elif job.flags.WRITE_JSON:
+            artifacts.write_manifest(project, manifest)
     project.voice.note(
         f"Parsed {count(len(manifest.nodes), 'node')} and {count(len(manifest.sources), 'source')}."
     )
@@ -125,33 +129,3 @@ def _show_directly(job: Job) -> CommandOutcome:
         _, rows = link.run([flags.INLINE_DIRECT], flags.LIMIT if flags.LIMIT >= 0 else None)
     node = NodeOutcome("direct-query", "direct-query", "sql_operation", "success", rows=rows)
     return CommandOutcome("show", job.project.target, [node], seconds=time.perf_counter() - started)
-
-
-def plan_retry(
-    project: Project, given: Sequence[str]
-) -> tuple[list[str], list[str], set[str], dict[str, Any]]:
-    """The last command, its flags, its nodes that did not succeed, and how far its microbatches got."""
-    from dbt.task.retry import CMD_DICT
-
-    flags = flags_for(project, ["retry"], given)
-    asked = flags.STATE if any(word.startswith("--state") for word in given) else flags.TARGET_PATH
-    folders = [project.root / asked] if asked else [project.artifacts, project.configuration.own_target]
-    previous = next(
-        filter(None, (load_result_state(folder / "run_results.json") for folder in folders)), None
-    )
-    if previous is None or previous.args.get("which") not in CMD_DICT:
-        raise UsageError("There is no earlier run to retry.")
-    command = CMD_DICT[previous.args["which"]]
-    kept = {name: value for name, value in previous.args.items() if name in _KEPT_BY_RETRY and value}
-    arguments = [word for word in command_params(command, kept) if word not in command.to_list()]
-    if any(word.startswith("--vars") for word in given):
-        arguments.append(f"--vars={flags.VARS}")
-    if flags.THREADS:
-        arguments.append(f"--threads={flags.THREADS}")
-    statuses = FAILED_STATUSES | {"skipped"} | ({"warn"} if flags.WARN_ERROR else set())
-    failed = [result for result in previous.results if str(result.status) in statuses]
-    batches = {r.unique_id: r.batch_results for r in failed if r.batch_results and r.batch_results.successful}
-    ids = {result.unique_id for result in failed if not result.unique_id.startswith("operation.")}
-    if command.value != "run-operation":
-        ids &= {*project.manifest.nodes, *project.manifest.unit_tests, *project.manifest.functions}
-    return command.to_list(), arguments, ids, batches

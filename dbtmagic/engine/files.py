@@ -75,18 +75,18 @@ class ProjectFiles:
         self._texts: dict[str, tuple[Stamp | None, str]] = {}
         self._entries: list[Entry] | None = None
         self._checkpoints: list[Entry] = []
+        self.is_parsed = False
 
     def rescan(self) -> bool:
-        """Look at the disk again, and say whether anything changed."""
-        changed = False
+        """Look at the disk again, and say whether anything changed since the last finished parse."""
         for folder in self._watched:
             stamps = self._walk(folder, "", {})
             if stamps != (known := self._stamps[folder]):
-                changed = True
-                self._stamps[folder] = stamps
+                self.is_parsed = False
                 if stamps.keys() != known.keys():
                     self._entries = None
-        return changed
+                self._stamps[folder] = stamps  # Last, so that an interrupt cannot hide the change.
+        return not self.is_parsed
 
     def _walk(self, folder: str, prefix: str, found: dict[str, Stamp]) -> dict[str, Stamp]:
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,6 +14,10 @@ from dbt.graph import Graph
 
 class GraphCompiler(Compiler):  # type: ignore[misc]
     """Links the graph without writing summaries of it, which serialise every node twice."""
+
+    def initialize(self) -> None:
+        with suppress(OSError):  # It makes the folder for artifacts, and a command runs without them.
+            super().initialize()
 
     def compile(self, manifest: Any, write: bool = True, add_test_edges: bool = False, **_: Any) -> Any:
         self.initialize()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from dbt.contracts.files import ParseFileType
 
+from dbtmagic.engine.causes import raise_interrupt_behind
 from dbtmagic.engine.configuration import Configuration
 from dbtmagic.engine.files import Entry, ProjectFiles
 from dbtmagic.engine.loader import Loader
@@ -77,6 +79,7 @@ class Parser:
         # A parse that fails or is interrupted damages the manifest that it started from.
         saved, self.manifest = self.manifest and ready_to_parse(self.manifest), None
         is_first = saved is None
+        outer_error = sys.exception()
         problems: dict[str, Problem] = {}
         stand_ins: dict[str, str | None] = {}
         with collector_paused():
@@ -87,6 +90,7 @@ class Parser:
                 saved = None
                 cause = next(iter(problems.values()), None)
                 for file_id, error in loader.failures.items():
+                    raise_interrupt_behind(error, outer_error)
                     if file_id in problems:  # Even its stand-in failed.
                         stand_ins[file_id] = None
                         continue
@@ -100,6 +104,7 @@ class Parser:
             ):
                 self._cache.keep(manifest, on_disk=self._persist and not overlay)
         self.manifest, self.problems = manifest, list(problems.values())
+        disk.is_parsed = True
 
     def _attempt(self, reader: Reader, saved: Any, anew: bool) -> tuple[Loader, Any]:
         configuration = self._configuration

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -14,9 +15,10 @@ from typing import Any
 import dbt.selected_resources
 import networkx
 from dbt.graph import Graph, GraphQueue
-from dbt_common.invocation import reset_invocation_id
+from dbt_common.invocation import get_invocation_started_at, reset_invocation_id
 
-from dbtmagic.engine import nodes
+from dbtmagic.engine import artifacts, nodes
+from dbtmagic.engine.causes import raise_interrupt_behind
 from dbtmagic.engine.configuration import give_macros
 from dbtmagic.engine.events import Events
 from dbtmagic.engine.failures import explain
@@ -24,13 +26,13 @@ from dbtmagic.engine.flags import with_flags
 from dbtmagic.engine.linking import GraphCompiler
 from dbtmagic.engine.manifests import fresh, working_copy
 from dbtmagic.engine.project import Project
+from dbtmagic.engine.retry import Progress
 from dbtmagic.engine.runtime import Runtime, activated
 from dbtmagic.engine.seeds import locate_seed
 from dbtmagic.errors import CompilationError
 from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome
 from dbtmagic.results.result import Result
 
-_WRITES_MANIFEST = ("compile", "generate")
 _PLAIN_MESSAGES = {"pass": "PASS", "success": "OK", "skipped": "SKIP"}
 _REBUILDS = ("run", "build", "seed", "snapshot", "clone")
 
@@ -47,7 +49,11 @@ class Job:
     """Nodes to run in place of a selection."""
     is_cell: bool = False
     """Whether `only` is the node of a cell, which needs neither the graph nor the relations of the rest."""
-    batches: dict[str, Any] | None = None
+    flags_in_jinja: Any = None
+    """The flags that models see, where a compile must give the SQL of another command."""
+    progress: Progress = field(default_factory=Progress)
+    earlier: Progress | None = None
+    """How far the command got that this one retries."""
     errors: dict[str, Exception] = field(default_factory=dict)
     adapter: Any = None
 
@@ -56,13 +62,18 @@ class Job:
             return self.adapter.get_relation(node.database, node.schema, node.identifier) is not None
 
 
+def _has_own_folder(job: Job) -> bool:
+    """Whether the artifacts go where the dbt command puts them, and not to the session's folder."""
+    return not job.is_cell and bool(job.flags.TARGET_PATH or job.flags.WHICH == "generate")
+
+
 @contextlib.contextmanager
 def prepared(job: Job) -> Iterator[tuple[Any, Any]]:
     """Install a job's flags and adapter, and give its config and manifest."""
-    project, flags = job.project, job.flags
+    project, flags = job.project, job.flags_in_jinja or job.flags
     configuration = project.configuration
     target = project.artifacts
-    if flags.TARGET_PATH or flags.WHICH == "generate":
+    if _has_own_folder(job):
         target = project.root / flags.TARGET_PATH if flags.TARGET_PATH else configuration.own_target
     threads = getattr(flags, "THREADS", None) or configuration.config.threads
     config = configuration.variant(args=flags, target_path=str(target), threads=threads)
@@ -89,28 +100,31 @@ def prepared(job: Job) -> Iterator[tuple[Any, Any]]:
 def run_graph_task(job: Job, task_class: type) -> CommandOutcome:
     project, flags = job.project, job.flags
     started = time.perf_counter()
-    writes_results = flags.WRITE_JSON
-    # Writing manifest.json takes longer than most builds, so it is kept for those who ask.
-    is_asked = flags.TARGET_PATH or (flags.WHICH in _WRITES_MANIFEST and not job.is_cell)
-    with_flags(flags, write_json=writes_results and bool(is_asked))
+    outer_error = sys.exception()
+    # A cell is no command: it leaves the results of the last one as they are.
+    writes_json = flags.WRITE_JSON and not job.is_cell
+    with_flags(flags, write_json=writes_json and _has_own_folder(job))
     with prepared(job) as (config, manifest), project.link.gate.recording() as sent:
         # From 1.12 on a task takes the catalogs, only to count them.
         catalogs = {"catalogs": None} if "catalogs" in inspect.signature(task_class).parameters else {}
         task = _in_session(task_class)(flags, config, manifest, **catalogs)
         task.job, task.compiler = job, GraphCompiler(config)
-        if job.batches:
-            task.batch_map = job.batches
+        job.progress.results, job.progress.started_at = task.node_results, get_invocation_started_at()
+        if job.earlier:
+            task.batch_map = job.earlier.batches()
+            task.original_invocation_started_at = job.progress.started_at = job.earlier.started_at
         try:
             result = task.run()
-        except Exception:
-            if not job.errors:
+        except Exception as error:
+            raise_interrupt_behind(error, outer_error)
+            if not (job.errors and task.raise_on_first_error()):  # As `compile` and `show` do.
                 raise
-            results = task.node_results  # `compile` and `show` stop at the first error.
         else:
-            results = task.node_results
-            if writes_results and not flags.WRITE_JSON:
-                result.write(task.result_path())
-    outcomes = [_outcome(job, node_result) for node_result in results]
+            if writes_json and not _has_own_folder(job):
+                artifacts.write_results(project, task.result_path(), result)
+                if flags.WHICH == "compile":  # For the rest, writing it takes longer than most builds.
+                    artifacts.write_manifest(project, manifest)
+    outcomes = [_outcome(job, node_result) for node_result in task.node_results]
     return CommandOutcome(flags.WHICH, project.target, outcomes, sent, time.perf_counter() - started)
 
 
@@ -136,9 +150,24 @@ class _InSession:
             queue = super().get_graph_queue()  # type: ignore[misc]
         else:
             dbt.selected_resources.set_selected_resources(only)
+            if self.args.WHICH == "build":
+                only = only - self._attach_unit_tests(only)
             queue = GraphQueue(self.graph.get_subset_graph(only).graph, self.manifest, only)
-        self._take_copies(queue.get_selected_nodes() | getattr(self, "selected_unit_tests", set()))
+        selected = queue.get_selected_nodes() | getattr(self, "selected_unit_tests", set())
+        self._take_copies(selected)
+        # An ephemeral model has no result of its own.
+        self.job.progress.selected = {
+            key for key in selected if not getattr(self.manifest.expect(key), "is_ephemeral_model", False)
+        }
         return queue
+
+    def _attach_unit_tests(self: Any, only: set[str]) -> set[str]:
+        """Have unit tests run before their models, as `build` does with those that it selects itself."""
+        tests = self.manifest.unit_tests
+        attached = {key for key in only & tests.keys() if tests[key].depends_on.nodes[0] in only}
+        self.selected_unit_tests = attached
+        self.build_model_to_unit_test_map(attached)
+        return attached
 
     def _take_copies(self: Any, selected: set[str]) -> None:
         manifest, project = self.manifest, self.job.project
