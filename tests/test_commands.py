@@ -162,3 +162,20 @@ def test_scratch_installs_packages_and_survives_a_wrong_one(open_notebook, tmp_p
     nb.fails("%%dbt yaml packages\npackages: [{local: ../nowhere}]")
     nb("%dbt deps --add-package ../kit --source local")
     assert nb.value("select {{ kit.n() }} from t") == 1
+
+
+def test_previews_ctes_and_diffs_see_the_flags_of_a_build(project):
+    seen = "{{ ([flags.WHICH, invocation_args_dict.which] + invocation_args_dict.select | list + selected_resources) | join(' ') }}"
+    rows = "(3 if flags.WHICH in ('run', 'build') else 0)"
+    files = {
+        "models/e.sql": "{{ config(materialized='ephemeral') }} from range({{ " + rows + " }})",
+        "models/m.sql": "{{ config(alias='m' ~ " + rows + ") }} with r as (from {{ ref('e') }}) from r",
+    }
+    nb = project(files)
+    nb("%dbt build")
+    assert nb.value("select count(*) from m3") == nb.value("select count(*) from {{ ref('e') }}") == 3
+    nb("%dbt diff m")
+    assert "No differences" in nb.text
+    assert set(nb("%dbt ctes m")["rows"]) == {3}
+    nb(f"%%dbt model s\nselect '{seen}'")
+    assert nb.value("from s") == nb.value(f"select '{seen}'", "model s --preview") == "run run s model.shop.s"

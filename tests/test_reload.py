@@ -1,6 +1,7 @@
 """Whatever was saved before a cell starts is what that cell sees, and each cache follows all its inputs."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -228,3 +229,99 @@ def test_dbts_partial_parse_is_read_and_never_written(tmp_path):
         assert float(dbt.compile(created.replace("NAME", "a"))) < written_at
         assert float(dbt.compile(created.replace("NAME", "b"))) > written_at
     assert saved.read_bytes() == before
+
+
+SEMANTICS = """
+    models:
+      - name: days
+        time_spine: {standard_granularity_column: day}
+        columns: [{name: day, granularity: day}]
+"""
+SEMANTIC_MODEL = """
+    semantic_models:
+      - name: NAME
+        model: ref('good')
+        defaults: {agg_time_dimension: TIME}
+        entities: [{name: NAME_id, type: primary, expr: n}]
+        dimensions: [{name: sold_on, type: time, type_params: {time_granularity: day}}]
+        measures: [{name: NAME_total, agg: sum, expr: n, create_metric: true}]
+"""
+SOUND = {
+    "models/good.sql": "select 1 n",
+    "models/days.sql": "select current_date as day",
+    "models/days.yml": SEMANTICS,
+    "models/sales.yml": SEMANTIC_MODEL.replace("NAME", "sales").replace("TIME", "sold_on"),
+}
+
+
+def test_an_error_about_the_whole_project_sets_aside_only_the_file_behind_it(project, open_notebook):
+    faults = [
+        ("models/good copy.sql", "select 2", "cannot contain spaces"),
+        ("seeds/my rows.csv", "n\n1\n", "cannot contain spaces"),
+        ("models/bad.yml", SEMANTIC_MODEL.replace("NAME", "bad").replace("TIME", "never"), "never"),
+        ("models/open.sql", "{{ config(materialized='ephemeral', access='public') }} select 1", "access"),
+        (
+            "models/batch.sql",
+            "{{ config(materialized='incremental', incremental_strategy='microbatch') }} select 1",
+            "event_time",
+        ),
+    ]
+    nb = project(SOUND)
+    root = nb.root
+    nb.query("select 1")
+    for number, (path, text, reason) in enumerate(faults):
+        write_files(root, {path: text, "models/good.sql": f"select {number} n"})
+        nb("%dbt run -s good")
+        assert f"{path} cannot be parsed" in nb.printed
+        assert reason in nb.printed
+        assert "Also set aside" not in nb.printed
+        assert nb.value("from {{ ref('good') }}") == number
+        write_files(root, {path: None})
+
+    write_files(root, {path: text for path, text, _ in faults})
+    shutil.rmtree(Path(os.environ["XDG_CACHE_HOME"], "dbtmagic/manifests"))
+    nb = open_notebook(root)
+    assert nb.compiled("{{ graph.metrics | list }}") == "['metric.shop.sales_total']"
+    assert {problem.entry.path for problem in nb.session.workspace.project.problems} == {f[0] for f in faults}
+
+
+def test_a_settings_file_in_another_encoding_is_named(project, open_notebook):
+    nb = project(
+        {"dbt_packages/kit/dbt_project.yml": "name: kit", "selectors.yml": "selectors: []", ".dbtignore": ""}
+    )
+    root = nb.root
+    names = (
+        "profiles.yml dbt_project.yml packages.yml selectors.yml .dbtignore dbt_packages/kit/dbt_project.yml"
+    )
+    for name in names.split():
+        before = (root / name).read_bytes()
+        write_files(root, {name: "\n# Zürich\n".encode("cp1252") + before})
+        for message in (nb.fails("%%dbt\nselect 1"), (nb := open_notebook(root)).fails("%dbt build")):
+            assert f"{name} is not UTF-8" in message
+            assert f"{Path(name).name}:2" in message
+        write_files(root, {name: before})
+        assert nb.value("select 1") == 1
+
+
+def test_a_cache_that_cannot_be_made_or_written_is_done_without(
+    project, open_notebook, tmp_path, monkeypatch
+):
+    write_files(tmp_path, {"file": ""})
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file/cache"))
+    scratch = open_notebook()
+    scratch("%%dbt seed s\nn\n1")
+    assert scratch.value("from {{ ref('s') }}") == 1
+    folder = scratch.session.workspace.project.host.folder
+    nb = project({"models/m.sql": "select 1 n"})
+    assert nb("%dbt build").status.tolist() == ["success"]
+    assert not folder.exists()
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    open_notebook(nb.root).query("select 1")
+    (cached,) = tmp_path.glob("cache/dbtmagic/manifests/*")
+    cached.unlink()
+    cached.mkdir()
+    nb = open_notebook(nb.root)
+    nb.session.workspace.project.artifacts.write_text("A file, where a folder should be.")
+    for command in ("build", "compile"):
+        assert nb(f"%dbt {command}").status.tolist() == ["success"]

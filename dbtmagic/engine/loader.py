@@ -17,6 +17,8 @@ from dbt.parser.manifest import (
     process_node,
 )
 
+from dbtmagic.engine.blame import failures_behind, files_named_by
+from dbtmagic.engine.partial_parse import PartialParseCheck
 from dbtmagic.engine.reader import Reader
 from dbtmagic.engine.runtime import active
 from dbtmagic.wording import count
@@ -31,23 +33,29 @@ class Loader(ManifestLoader):  # type: ignore[misc]
         """Start from `saved`, or else from the partial parse that the dbt command left in `dbt_target`."""
         self.reader = reader
         self.failures = reader.failures
+        self.needs_full_parse = False
         self._saved = saved
         self._files_parsed = 0
         self._dbt_target = dbt_target
         super().__init__(config, config.load_dependencies())
 
     def parse(self) -> Any:
-        """The manifest, or `None` if `failures` names files that stood in its way."""
+        """The manifest, or `None` if there are `failures`, or if it `needs_full_parse`."""
+        check = self.saved_manifest and PartialParseCheck(self.saved_manifest, self.started_at)
         try:
             manifest = self.load()
             if not self.skip_parsing:
                 self._check(manifest)
         except Exception as error:
-            if not self.failures:
+            self.needs_full_parse = bool(check and check.lost_a_yaml_file())
+            if not self.failures and not self.needs_full_parse:
                 self._blame(error)
-            if not self.failures:
-                raise
-        return None if self.failures else manifest
+                if not self.failures:
+                    raise
+            return None
+        if self.partially_parsing:
+            self.needs_full_parse = check.lost_a_yaml_file() or check.left_something_stale()
+        return None if self.failures or self.needs_full_parse else manifest
 
     def start_file(self) -> None:
         self._files_parsed += 1
@@ -70,10 +78,12 @@ class Loader(ManifestLoader):  # type: ignore[misc]
         changed = [
             file_id for key in ("added", "changed", "changed_schema_files") for file_id in diff.get(key, ())
         ]
-        nodes: Any = (getattr(error, attribute, None) for attribute in ("node", "node_2", "node_1"))
-        named = [node.file_id for node in nodes if getattr(node, "file_id", None) in self.reader.entries]
-        for file_id in [file_id for file_id in named if file_id in changed][:1] or named[:1] or changed:
-            self.failures[file_id] = error
+        entries = self.reader.entries
+        if named := [file_id for file_id in files_named_by(error) if file_id in entries]:
+            found = {next((file_id for file_id in named if file_id in changed), named[0]): error}
+        else:
+            found = {key: why for key, why in failures_behind(error, self.manifest).items() if key in entries}
+        self.failures.update(found or dict.fromkeys(changed, error))
 
     def read_manifest_for_partial_parse(self) -> Any:
         if self._saved is not None:

@@ -88,6 +88,9 @@ class Parser:
                 if manifest is not None:
                     break
                 saved = None
+                if loader.needs_full_parse:
+                    anew = True
+                    continue
                 cause = next(iter(problems.values()), None)
                 for file_id, error in loader.failures.items():
                     raise_interrupt_behind(error, outer_error)

@@ -22,7 +22,7 @@ from dbt.parser.schemas import yaml_from_file
 from dbtmagic.engine.files import Entry, ProjectFiles
 
 Overlay = Mapping[str, str | None]
-"""Texts by their path in the root project. `None` hides a file."""
+"""Texts by their path in the root project, or for a package's file by its file id. `None` hides a file."""
 
 MACRO_KINDS = (ParseFileType.Macro, ParseFileType.GenericTest)
 MACRO_NAME = re.compile(r"{%[-+]?\s*macro\s+(\w+)")
@@ -44,6 +44,7 @@ class Reader:
         laid = {entry.file_id: entry for entry in disk.entries_for(list(overlay))}
         self.entries = {entry.file_id: entry for entry in disk.entries()} | laid
         self._texts = {file_id: overlay[os.path.normpath(entry.path)] for file_id, entry in laid.items()}
+        self._texts.update((key, text) for key, text in overlay.items() if key in self.entries)
         self._texts.update(stand_ins)
 
     def read_files(self) -> None:
@@ -84,6 +85,8 @@ class Reader:
             elif properties := yaml_from_file(source_file=file, validate=True):
                 validate_yaml(entry.path, properties)
                 file.dfy = properties
+                if saved:
+                    _forget_removed_source_settings(saved, properties)
         return file
 
     def _may_differ(self, saved: Any, file: Any, entry: Entry) -> bool:
@@ -114,6 +117,14 @@ class Reader:
                 and called.search(file.contents or "")
             ):
                 saved.checksum = FileHash.empty()
+
+
+def _forget_removed_source_settings(saved: Any, properties: Mapping[str, Any]) -> None:
+    """dbt's partial parse keeps a source's removed `schema` or `database`, which `state:modified` reads."""
+    for setting, kept in (("schema", saved.unrendered_schemas), ("database", saved.unrendered_databases)):
+        for source in properties.get("sources") or ():
+            if not source.get(setting):
+                kept.get("sources", {}).pop(source["name"], None)
 
 
 def _read_seed(path: Any, package: str) -> Any:

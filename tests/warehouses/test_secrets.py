@@ -9,7 +9,7 @@ import pytest
 
 import dbtmagic
 from dbtmagic.secrets import Scrubber
-from tests.harness import write_files, write_project
+from tests.harness import DUCKDB_FILE, write_files, write_project
 from tests.servers import POSTGRES_PASSWORD
 
 SECRET = "c0rrect-horse-battery"
@@ -74,10 +74,49 @@ def test_a_password_that_a_cell_handles_is_masked_everywhere_but_in_values(
         f"%%dbt model broken\nselect '{word}'::int as n",
         "%dbt results",
     ]
-    # dbt keeps a model's compiled SQL among the session's private artifacts.
-    artifacts = str(nb.session.workspace.project.artifacts)
-    assert [place for place in leaks(nb, POSTGRES_PASSWORD, *models) if artifacts not in place] == []
+    assert leaks(nb, POSTGRES_PASSWORD, *models) == []
     assert nb.session.query(f"select '{word}' as v").v[0] == POSTGRES_PASSWORD
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("written", [SECRET, "{{ env_var('PROD_LOGIN') }}"], ids=["plain", "env_var"])
+def test_the_password_of_another_target_is_in_no_output_and_nowhere_in_the_cache(
+    project, monkeypatch, leaks, written
+):
+    monkeypatch.setenv("PROD_LOGIN", SECRET)
+    word = "{{ env_var('PROD_LOGIN') }}"
+    files = {
+        "models/m.sql": f"{{{{ config(meta={{'login': env_var('PROD_LOGIN')}}) }}}} select '{word}' as v",
+        "tests/fails.sql": "from {{ ref('m') }}",
+        "macros/m.sql": f"""
+            {{% macro text(given=none) %}}create user u password '{word}'{{% endmacro %}}
+            {{% macro nested() %}}{{{{ return({{'sql': [text()]}}) }}}}{{% endmacro %}}
+            {{% macro table() %}}{{{{ return(run_query("from " ~ ref('m'))) }}}}{{% endmacro %}}
+        """,
+    }
+    prod = {"type": "postgres", "host": "{{ env_var('NOT_SET') }}", "password": written}
+    nb = project(files, targets={"dev": {"type": "duckdb", "path": ":memory:"}, "prod": prod})
+    commands = ["parse", "run", "compile -s m", "show -s m", "ls --output json", "test", "retry"]
+    commands += [f"run-operation {macro}" for macro in ("text", "nested", "table")]
+    commands += [f"run-operation text --args '{{given: {SECRET}}}'", f"run --vars '{{v: {SECRET}}}'", "retry"]
+    cells = [f"%%dbt\nselect '{word}' as v", f"%%dbt model n\nselect '{word}' as v"]
+    for cell in [*(f"%dbt {command}" for command in commands), *cells]:
+        assert leaks(nb, SECRET, cell) == []
+    assert SECRET in nb("%dbt run-operation text")
+    assert SECRET in nb("%dbt compile -s m --exclude fails").sql[0]
+    assert nb.value("from m") == SECRET
+
+
+@pytest.mark.core
+def test_a_manifest_is_cached_unless_it_holds_a_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    model = {"models/m.sql": f"select '{SECRET}'"}
+    for password, is_cached in (("relation", True), (SECRET, False)):
+        root = write_project(
+            tmp_path / "shop", model, targets={"dev": DUCKDB_FILE, "ci": {"password": password}}
+        )
+        dbtmagic.Session(root).close()
+        assert any(tmp_path.glob("cache/dbtmagic/manifests/*")) == is_cached
 
 
 @pytest.mark.core
