@@ -29,6 +29,15 @@ from dbtmagic.settings import Settings
 from dbtmagic.wording import count, listing
 
 
+def _finish_cleanup(error: BaseException | None) -> None:
+    """End the context managers that an interrupt left half entered or half exited.
+
+    They end when their frames are freed, and IPython keeps those until the next error.
+    """
+    if isinstance(error, KeyboardInterrupt):
+        traceback.clear_frames(error.__traceback__)
+
+
 class Workspace:
     """One project with the definitions made over it. `%dbt use PATH` replaces it whole."""
 
@@ -56,9 +65,11 @@ class Workspace:
         """
         project, voice = self.project, self.project.voice
         outer_error = sys.exception()
-        with voice.working(activity) if activity else nullcontext(), LOCK, ExitStack() as stack:
-            outer_depth = self._depth
-            try:
+        if self._depth:  # The last cell may have been interrupted just as it entered or left this method.
+            _finish_cleanup(getattr(sys, "last_value", None))
+        try:
+            with voice.working(activity) if activity else nullcontext(), LOCK, ExitStack() as stack:
+                outer_depth = self._depth
                 try:
                     self._depth += 1
                     if opened:
@@ -68,18 +79,19 @@ class Workspace:
                         self._warn_of_broken_files()
                         self._warn_of_checkpoints()
                     return
+                except KeyboardInterrupt as interrupt:
+                    _finish_cleanup(interrupt)  # What began later must end before the project is let go.
+                    raise
                 except Exception as error:
                     raise_interrupt_behind(error, outer_error)
                     failure = self._explained(error)
-            except KeyboardInterrupt as interrupt:
-                # One that comes as a context manager is entered leaves that unfinished for as long as
-                # its frame lives. IPython keeps the frames, so the cleanup would come in a later cell.
-                traceback.clear_frames(interrupt.__traceback__)
-                for note in interrupt.__dict__.pop("__notes__", ()):
-                    voice.warn(note)
-                raise
-            finally:
-                self._depth = outer_depth
+                finally:
+                    self._depth = outer_depth
+        except KeyboardInterrupt as interrupt:
+            _finish_cleanup(interrupt)
+            for note in interrupt.__dict__.pop("__notes__", ()):
+                voice.warn(note)
+            raise
         # Raised out here, so that it holds no other exception, whose text or frames could have a secret.
         failure.__cause__ = failure.__context__ = None
         raise failure.with_traceback(None) from None

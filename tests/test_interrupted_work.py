@@ -63,3 +63,22 @@ def test_at_any_call(tmp_path, monkeypatch, in_own_code):
             assert dbt.invoke("build").status.tolist() == ["success", "success"]
             assert dbt.query("from {{ ref('b') }}").n[0] == n
     assert any(kept)
+
+
+def test_at_each_call_around_a_cell(tmp_path, monkeypatch):
+    root = write_project(tmp_path, targets={"dev": {"type": "duckdb", "path": ":memory:"}})
+    with dbtmagic.Session(root) as dbt:
+
+        def empty_cell():
+            with dbt.workspace.working("Running"):
+                pass
+
+        empty_cell()
+        for at in range(interrupted(empty_cell, None, in_own_code=True)[1], 0, -1):
+            monkeypatch.setattr(
+                sys, "last_value", interrupted(empty_cell, at, in_own_code=True)[0], raising=False
+            )
+            empty_cell()
+            assert active() is None, at
+        write_files(root, {"macros/m.sql": "{% macro m() %}seen{% endmacro %}"})
+        assert dbt.compile("{{ m() }}") == "seen"

@@ -144,8 +144,23 @@ def edit(root, versions):
 def test_random_edits(root, seed):
     choose = random.Random(seed)
     with dbtmagic.Session(root) as edited, dbtmagic.Session(root) as reference:
-        for _ in range(int(os.environ.get("PARSE_EDITS", 6))):
+        for _ in range(int(os.environ.get("PARSE_EDITS", 4))):
             paths = choose.sample(sorted(VERSIONS), choose.randint(1, 4))
             versions = {path: choose.randrange(len(VERSIONS[path])) for path in paths}
+            edit(root, versions)
+            assert differences(edited, reference) == {}, versions
+
+
+def test_edits_that_dbts_partial_parse_gets_wrong(root):
+    edits = [
+        {"snapshots/snap.yml": 1, "models/sources.yml": 1},
+        {"models/c.sql": 1, "models/sources.yml": 0},  # Its YAML and its tests were there before it.
+        {"models/p.sql": 1},
+        {"tests/generic/unique.sql": 1},
+        {"macros/names.sql": 1},
+        {"models/a.yml": 2},
+    ]
+    with dbtmagic.Session(root) as edited, dbtmagic.Session(root) as reference:
+        for versions in edits:
             edit(root, versions)
             assert differences(edited, reference) == {}, versions

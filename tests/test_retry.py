@@ -1,6 +1,7 @@
 """`retry` finishes the last command, whatever cells ran since."""
 
 import pytest
+from dbt.task.run import RunTask
 
 from tests.harness import DUCKDB_FILE, dbt_command, write_files
 
@@ -79,16 +80,15 @@ def test_nodes_that_an_interrupt_or_fail_fast_kept_from_running_are_run(project,
     write_files(nb.root, MENDED)
     assert retried(nb) == ["b", "c", "z"]
 
-    from dbt.task.run import RunTask
-
     def get_runner(task, node, as_in_dbt=RunTask.get_runner):
         if node.name == "c":
             raise KeyboardInterrupt
         return as_in_dbt(task, node)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch:
         patch.setattr(RunTask, "get_runner", get_runner)
-        nb("%dbt run")
+        with pytest.raises(KeyboardInterrupt):
+            nb("%dbt run")
     assert retried(nb) == ["c", "z"]
 
 
