@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
+from dbtmagic.engine.isolation import copy_containers
 from dbtmagic.errors import UsageError
 from dbtmagic.wording import did_you_mean
 
@@ -31,7 +32,8 @@ class Macros:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         with self._in_cell() as context:
-            return self._find(context)(*args, **kwargs)
+            # The value may be dbt's own, such as a part of `graph`, and Python is free to change it.
+            return copy_containers(self._find(context)(*args, **kwargs), {})
 
     def __dir__(self) -> list[str]:
         with self._in_cell() as context:

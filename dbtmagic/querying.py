@@ -11,13 +11,16 @@ from typing import Any
 from dbtmagic import sqltext
 from dbtmagic.engine.context import CellContext
 from dbtmagic.engine.failures import explain
+from dbtmagic.engine.patches import pure_calls_only
 from dbtmagic.engine.project import Project
-from dbtmagic.errors import CELL, Place
+from dbtmagic.errors import CELL, NeedsWarehouseError, Place
 from dbtmagic.results.outcomes import QueryOutcome, Statement
 from dbtmagic.templating.renderer import CellEnvironment, Rendered
 from dbtmagic.templating.scope import Scope
 from dbtmagic.warehouses.gate import failed_statement
 from dbtmagic.wording import shorten
+
+_MOST_NODES_PARSED_WHILE_TYPING = 100
 
 
 @dataclass
@@ -80,7 +83,11 @@ class QueryCells:
 
     def run(self, project: Project, query: Query) -> QueryOutcome:
         started = time.perf_counter()
-        with project.link.gate.recording() as sent, self.cell(project, query) as context:
+        with (
+            project.with_vars(query.vars) as project,
+            project.link.gate.recording() as sent,
+            self.cell(project, query) as context,
+        ):
             compiled = self._compile(project, context, query, self.sets)
             statements = [statement.sql for statement in compiled.statements]
             if query.rewrite_last and statements:
@@ -94,31 +101,33 @@ class QueryCells:
         return QueryOutcome(project.scrubber(compiled.sql), result, response, sent, seconds)
 
     def compile(self, project: Project, query: Query) -> Compiled:
-        with self.cell(project, query) as context:
+        with project.with_vars(query.vars) as project, self.cell(project, query) as context:
             return self._compile(project, context, query, self.sets)
 
     def preview(self, project: Project, query: Query, drafts: str) -> Compiled:
         """Compile without a trace: nothing is sent, stored, set or printed."""
-        gate, events = project.link.gate, project.runtime.events
-        gate.dry = events.muted = True
-        try:
-            with self.cell(project, query, drafts) as context:
-                return self._compile(project, context, query, {})
-        finally:
-            gate.dry = events.muted = False
+        is_large = len(project.manifest.nodes) > _MOST_NODES_PARSED_WHILE_TYPING
+        if query.vars and is_large and not project.is_parsed_with(query.vars):
+            raise NeedsWarehouseError("These vars need a new parse of the project. Run the cell to see it.")
+        with (
+            project.with_vars(query.vars) as project,
+            _dry(project),
+            self.cell(project, query, drafts) as context,
+            pure_calls_only(),
+        ):
+            return self._compile(project, context, query, {})
 
     @contextmanager
     def cell(self, project: Project, query: Query, drafts: str = "") -> Iterator[CellContext]:
         """dbt's context and the notebook's connection, for the length of one cell."""
-        context = CellContext(project, query.vars, drafts) if query.vars or drafts else project.cell_context()
-        context.start_cell()
-        try:
-            with project.link.cell(autocommit=query.autocommit):
-                yield context
-        except Exception as error:
-            explained = explain(error, project)
-            project.advise_building(explained, list(context.refs.values()))
-            raise explained from None
+        with project.one_cell(drafts) as context:
+            try:
+                with project.link.cell(autocommit=query.autocommit):
+                    yield context
+            except Exception as error:
+                explained = explain(error, project)
+                project.advise_building(explained, list(context.refs.values()))
+                raise explained from None
 
     def _compile(
         self, project: Project, context: CellContext, query: Query, sets: dict[str, Any]
@@ -136,6 +145,16 @@ class QueryCells:
             if query.on_compiled:
                 query.on_compiled(compiled)
         return compiled
+
+
+@contextmanager
+def _dry(project: Project) -> Iterator[None]:
+    gate, events = project.link.gate, project.runtime.events
+    try:
+        gate.dry = events.muted = True
+        yield
+    finally:
+        gate.dry = events.muted = False
 
 
 def _placed(

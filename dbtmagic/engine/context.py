@@ -1,9 +1,9 @@
-"""dbt's Jinja context for query cells. It is kept from cell to cell, until the manifest changes."""
+"""dbt's Jinja context for query cells. It is kept from cell to cell, until it or the manifest changes."""
 
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -13,6 +13,7 @@ from dbt.parser.sql import SqlBlockParser, SqlMacroParser
 
 from dbtmagic.engine.configuration import give_macros
 from dbtmagic.engine.ephemerals import Ephemerals
+from dbtmagic.engine.isolation import Containers, copy_containers
 from dbtmagic.engine.manifests import working_copy
 
 if TYPE_CHECKING:
@@ -26,12 +27,10 @@ _THIS = jinja2.StrictUndefined(
 class _Refs(RuntimeRefResolver):  # type: ignore[misc]
     """A cell is not parsed first, so any `ref` is allowed."""
 
-    used: dict[str, Any]
-    project: Project
+    on_use: Callable[[Any], None]
 
     def validate(self, resolved: Any, *_: Any) -> None:
-        self.project.refuse_if_broken(resolved)
-        self.used[resolved.unique_id] = resolved
+        self.on_use(resolved)
 
 
 class _Provider(RuntimeProvider):  # type: ignore[misc]
@@ -39,14 +38,10 @@ class _Provider(RuntimeProvider):  # type: ignore[misc]
 
 
 class CellContext:
-    def __init__(
-        self, project: Project, variables: Mapping[str, Any] | None = None, drafts: str = ""
-    ) -> None:
-        """`variables` are added to `var`. `drafts` holds macros that only this context knows."""
+    def __init__(self, project: Project, drafts: str = "") -> None:
+        """`drafts` holds macros that only this context knows."""
         self._project = project
         config = project.configuration.config
-        if variables:
-            config = project.configuration.variant(cli_vars={**config.cli_vars, **variables})
         self._manifest = project.deferred(working_copy(project.manifest))
         give_macros(project.link.adapter, self._manifest)
         self._node = SqlBlockParser(config, self._manifest, config).parse_remote("", "inline_query")
@@ -57,14 +52,27 @@ class CellContext:
         self.refs: dict[str, Any] = {}
         """The nodes that this cell has referred to."""
         self.ephemerals = Ephemerals(project, config, self._manifest, self._node, self.refs)
-        refs = self.values["builtins"]["ref"]
-        refs.used, refs.project = self.refs, project
-        log = self.values["log"]
-        self.values["log"] = lambda msg, info=False: log(msg, info or context.named_results.called_by_user())
+        self.values["builtins"]["ref"].on_use = self._note_ref
+        dbts_log = self.values["log"]
+
+        def log(msg: object, info: bool = False) -> Any:
+            return dbts_log(msg, info or context.named_results.called_by_user())
+
+        self.values["log"] = log
         self.values["this"] = _THIS
         context.db_wrapper.commit = self._commit
         for macro in SqlMacroParser(config, self._manifest).parse_remote(drafts) if drafts else ():
             self.values[macro.name] = MacroGenerator(macro, self.values, self._node, context.macro_stack)
+        self.values["selected_resources"] = self.values["builtins"]["selected_resources"] = []
+        # A `set` variable may keep a part of `target`, which must not be the profile's own list or dict.
+        context.target_dict.update(copy_containers(context.target_dict, {}))
+        self.containers = Containers(self.values, context.namespace, inside_objects=False)
+        """What a cell can change in this context."""
+        self._manifest.flat_graph.on_fill = self.containers.add
+
+    def _note_ref(self, node: Any) -> None:
+        self._project.refuse_if_broken(node)
+        self.refs[node.unique_id] = node
 
     def _commit(self) -> str:
         self._project.link.adapter.commit_if_has_connection()
@@ -72,6 +80,7 @@ class CellContext:
 
     def start_cell(self) -> None:
         self.refs.clear()
+        self._context.macro_stack.call_stack.clear()
         self.ephemerals.start_cell()
         self._context.named_results.forget()
         self.values["run_started_at"] = dt.datetime.now(dt.UTC)

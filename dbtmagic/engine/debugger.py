@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import traceback
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ import jinja2
 
 from dbtmagic.engine import places
 from dbtmagic.engine.failures import explain
+from dbtmagic.engine.runtime import active
 from dbtmagic.engine.tracing import Describer, innermost_template_frame, locals_at, own_variables
 from dbtmagic.errors import CELL, CompilationError
 
@@ -35,6 +37,7 @@ def stop(project: Project, context: Any) -> None:
 class _Prompt:
     def __init__(self, project: Project, frame: FrameType, context: Any) -> None:
         self._project, self._frame = project, frame
+        self._ask = (active() or project.runtime).prompts.ask
         self._say = project.voice.note
         self._describe = Describer(project.scrubber)
         self._names = {**context.get_all(), **locals_at(frame)}
@@ -49,7 +52,9 @@ class _Prompt:
         self._say(f"Stopped at {self._places[-1] if self._places else 'debug()'}\n{_HELP}")
         while True:
             try:
-                line = input(PROMPT).strip()
+                line = self._ask(PROMPT).strip()
+            except CancelledError:
+                line = "quit"
             except (EOFError, OSError, NotImplementedError):
                 self._project.voice.warn("Nothing can be typed here, so debug() goes on.")
                 return

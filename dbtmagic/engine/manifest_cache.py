@@ -11,7 +11,7 @@ from typing import Any
 
 from dbt.adapters.factory import get_adapter_package_names
 
-from dbtmagic.engine.manifests import _KEPT_FIELDS, _assemble
+from dbtmagic.engine.manifests import KEPT_FIELDS, assemble
 from dbtmagic.folders import cache_folder, write_atomically
 from dbtmagic.secrets import Scrubber
 from dbtmagic.versions import installed_version
@@ -26,7 +26,7 @@ class ManifestCache:
         roots = [Path(package.project_root) for package in config.load_dependencies().values()][1:]
         names = ("dbtmagic", "dbt-core", "dbt-common", "dbt-adapters", f"dbt-{config.credentials.type}")
         versions = (sys.version, *map(installed_version, names))
-        self.key = _digest((versions, _KEPT_FIELDS, target, sorted(roots), config.args.WHICH))
+        self.key = _digest((versions, KEPT_FIELDS, target, sorted(roots), config.args.WHICH))
         self._scrubber = scrubber
         self._adapter_type = config.credentials.type
         self._pickled: bytes | None = None
@@ -40,7 +40,7 @@ class ManifestCache:
         try:
             stored = self._pickled or self._path().read_bytes()
             manifest = (
-                _assemble(pickle.loads(stored[len(self.key) :])) if stored.startswith(self.key) else None
+                assemble(pickle.loads(stored[len(self.key) :])) if stored.startswith(self.key) else None
             )
         except Exception:
             return None
@@ -51,7 +51,7 @@ class ManifestCache:
         return manifest
 
     def keep(self, manifest: Any, *, on_disk: bool) -> None:
-        fields = {name: getattr(manifest, name) for name in _KEPT_FIELDS}
+        fields = {name: getattr(manifest, name) for name in KEPT_FIELDS}
         self._pickled = self.key + pickle.dumps(fields, pickle.HIGHEST_PROTOCOL)
         if not on_disk:
             return

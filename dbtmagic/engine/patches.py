@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial, wraps
+from functools import wraps
+from inspect import isbuiltin
 from typing import Any
 
 import dbt.parser.manifest
+import dbt_common.clients.jinja
 import jinja2
 import mashumaro.jsonschema.schema
 from dbt.clients.jinja import MacroStack
+from dbt.context.base import Var
+from dbt.context.configured import ConfiguredVar
 from dbt.context.providers import BaseDatabaseWrapper, ProviderContext
+from dbt.contracts.graph.nodes import ParsedNode
+from dbt.task.runnable import GraphRunnableTask
 from dbt_common.behavior_flags import BehaviorFlagRendered
 from dbt_common.clients.jinja import BaseMacroGenerator, MacroFuzzEnvironment
 
+from dbtmagic.engine import artifacts, isolation, purity, text_limits
 from dbtmagic.engine.additions import extend_context
+from dbtmagic.engine.python_imports import imported_afresh
 from dbtmagic.engine.runtime import Runtime, active
 from dbtmagic.errors import LimitError
 
@@ -30,10 +39,11 @@ def _patch(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
         @wraps(original, updated=())
         def patched(*args: Any, **kwargs: Any) -> Any:
             runtime = active()
-            call = original if runtime is None else partial(replacement, runtime, original)
-            return call(*args, **kwargs)
+            if runtime is None:
+                return original(*args, **kwargs)
+            return replacement(runtime, original, *args, **kwargs)
 
-        is_static = isinstance(vars(owner).get(name), staticmethod)
+        is_static = isinstance(vars(owner).get(name), staticmethod) or isbuiltin(original)
         setattr(owner, name, staticmethod(patched) if is_static else patched)
 
     return install
@@ -88,6 +98,96 @@ def _keep_template_frames(runtime: Runtime, original: Any, environment: Any, sou
     if isinstance(error, jinja2.TemplateSyntaxError):
         error.source = source
     raise
+
+
+@_patch(ParsedNode, "write_node")
+def _mask_compiled_files(runtime: Runtime, original: Any, node: Any, root: str, path: str, sql: str) -> None:
+    """Nodes write their SQL themselves, and the session's folder outlives a killed kernel."""
+    if artifacts.is_private(runtime.project, path):
+        artifacts.write_sql(runtime.project, path, sql)
+    else:
+        original(node, root, path, sql)
+
+
+@_patch(GraphRunnableTask, "run_queue")
+def _answer_prompts(runtime: Runtime, original: Any, task: Any, pool: Any) -> None:
+    """Nodes run on threads, where `debug()` cannot be interrupted."""
+    with runtime.prompts.answered_while_waiting_on(task.job_queue):
+        original(task, pool)
+
+
+@_patch(GraphRunnableTask, "execute_nodes")
+def _import_helpers_afresh(runtime: Runtime, original: Any, task: Any) -> Any:
+    """Python models can run in the kernel, which keeps every module that it has imported."""
+    if not any(getattr(node, "language", None) == "python" for node in task._flattened_nodes):
+        return original(task)
+    with imported_afresh([str(runtime.project.root), *runtime.project.module_paths]):
+        return original(task)
+
+
+@_patch(Var, "get_rendered_var")
+def _copy_a_var(runtime: Runtime, original: Any, variables: Any, name: str) -> Any:
+    """dbt hands out the config's own list or dict, and Jinja can change it."""
+    return isolation.current().own_copy(original(variables, name))
+
+
+@_patch(ConfiguredVar, "__call__")
+def _copy_a_var_in_yaml(runtime: Runtime, original: Any, *args: Any, **kwargs: Any) -> Any:
+    """As above, for the `var` of YAML files."""
+    return isolation.current().own_copy(original(*args, **kwargs))
+
+
+@_patch(MacroFuzzEnvironment, "is_safe_attribute")
+def _note_attribute(runtime: Runtime, original: Any, environment: Any, *attribute: Any) -> Any:
+    """Jinja has no item assignment, so to change dbt's data it must first read a method such as `append`."""
+    isolation.current().note_attribute(*attribute)
+    return original(environment, *attribute)
+
+
+@_patch(dbt_common.clients.jinja, "get_environment")
+def _limit_text(runtime: Runtime, original: Any, *args: Any, **kwargs: Any) -> Any:
+    """dbt makes an environment for each template, and puts no limit on what it writes."""
+    environment = original(*args, **kwargs)
+    text_limits.limit_environment(environment)
+    return environment
+
+
+@_patch(MacroFuzzEnvironment, "concat")
+def _limit_output(runtime: Runtime, original: Any, pieces: Any) -> str:
+    """A template's own output is joined by the class, not by its environment."""
+    return text_limits.join_pieces(pieces)
+
+
+@_patch(dbt_common.clients.jinja, "quoted_native_concat")
+def _limit_native_output(runtime: Runtime, original: Any, pieces: Any) -> Any:
+    """As above, for Jinja in YAML."""
+    return original(text_limits.limited(pieces))
+
+
+@_patch(MacroFuzzEnvironment, "wrap_str_format")
+def _limit_text_methods(runtime: Runtime, original: Any, environment: Any, value: Any) -> Any:
+    """This is where Jinja lets a method be replaced as it is read."""
+    sandboxed = original(environment, value)
+    if not isbuiltin(value):
+        return sandboxed
+    return text_limits.limit_method(value.__self__, value.__name__, sandboxed or value) or sandboxed
+
+
+@contextmanager
+def pure_calls_only() -> Iterator[None]:
+    """Every call from Jinja, in a cell or a macro, passes here. It is in place only during a dry compile."""
+    call, random_state = MacroFuzzEnvironment.call, random.getstate()
+
+    def checked(environment: Any, context: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        purity.refuse_unless_pure(callee, args, kwargs)
+        return call(environment, context, callee, *args, **kwargs)
+
+    MacroFuzzEnvironment.call = checked
+    try:
+        yield
+    finally:
+        MacroFuzzEnvironment.call = call
+        random.setstate(random_state)  # The `random` filter draws from Python's own generator.
 
 
 @contextmanager

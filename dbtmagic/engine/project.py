@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pytz
 from dbt.contracts.state import PreviousState
 from dbt.plugins import get_plugin_manager
+from dbt_common.events.functions import get_metadata_vars
 
 from dbtmagic.engine import patches  # noqa: F401  (importing it installs them)
 from dbtmagic.engine.configuration import Configuration, settings_files
@@ -21,12 +24,15 @@ from dbtmagic.engine.events import Events
 from dbtmagic.engine.failures import explain, explain_file
 from dbtmagic.engine.files import Entry, ProjectFiles, Stamp, stamp_of
 from dbtmagic.engine.flags import new_invocation, parse_flags
+from dbtmagic.engine.isolation import Containers, Invocation, isolated
 from dbtmagic.engine.loader import PARSING
 from dbtmagic.engine.parsing import Parser, Problem
+from dbtmagic.engine.python_imports import module_paths_added
 from dbtmagic.engine.reader import Overlay
 from dbtmagic.engine.runtime import LOCK, Runtime, activated
 from dbtmagic.errors import DatabaseError, DbtMagicError, ProjectError
 from dbtmagic.guarding import Target, WriteBan, WriteConsent
+from dbtmagic.interrupt_safety import SafeInterrupts
 from dbtmagic.location import Location
 from dbtmagic.reporting import Voice
 from dbtmagic.results.registry import Registry
@@ -39,6 +45,7 @@ from dbtmagic.warehouses.link import Link
 from dbtmagic.wording import listing
 
 _MISSING_RELATION = re.compile(r"not exist|not found|cannot be found|unknown table", re.I)
+_VARIANTS_KEPT = 3
 
 
 @dataclass
@@ -76,6 +83,12 @@ class Project:
         """The `main` statement of each node of the running command."""
         self.version = 0
         """Grows whenever the manifest changes."""
+        self.shared_data: Containers | None = None
+        """The lists and dicts that Jinja can reach, and that last for as long as the config."""
+        self.module_paths: list[str] = []
+        self._variants: dict[str, Project] = {}
+        """This project under the vars of recent query cells, the latest last."""
+        self._sibling_version = 0
         self._sibling = sibling
         self._borrows_warehouse = False
         self._watched: dict[str, Stamp | None] = {}
@@ -123,7 +136,7 @@ class Project:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Bring the project up to date with the disk and the environment, and install it in dbt's globals."""
-        with LOCK:
+        with SafeInterrupts(), LOCK:
             if self._is_in_use:
                 yield
                 return
@@ -133,12 +146,45 @@ class Project:
                 self._is_parsed = False
             self._is_in_use = True
             try:
-                with activated(self.runtime), self.link.gate.in_use(lambda: self.write_ban):
+                with (
+                    activated(self.runtime),
+                    module_paths_added(self.module_paths),
+                    self.link.gate.in_use(lambda: self.write_ban),
+                ):
                     if not self._is_parsed:
                         self.parse()
                     yield
             finally:
                 self._is_in_use = False
+
+    @contextmanager
+    def with_vars(self, variables: Mapping[str, Any] | None) -> Iterator[Project]:
+        """This project as dbt reads it with more vars, on the same connection if the credentials stay."""
+        if not variables:
+            yield self
+            return
+        key = repr(variables)
+        variant = self._variants.pop(key, None)
+        if variant is None or not variant.is_sibling_of(self):
+            location = replace(self.location, vars={**self.location.vars, **copy.deepcopy(dict(variables))})
+            variant = Project(location, self.root, self.host, self)
+            variant._warnings = self._warnings
+        if variant._sibling_version != self.version:  # The session's definitions may have changed.
+            variant._sibling_version = self.version
+            variant.mark_stale()
+        try:
+            with variant.in_use():
+                self._variants = dict([*self._variants.items(), (key, variant)][-_VARIANTS_KEPT:])
+                if variant._borrows_warehouse:
+                    connections = self.link.adapter.connections.thread_connections
+                    variant.link.adapter.connections.thread_connections = connections
+                yield variant
+        finally:
+            if not variant._borrows_warehouse:
+                variant.disconnect()
+
+    def is_parsed_with(self, variables: Mapping[str, Any]) -> bool:
+        return repr(variables) in self._variants
 
     def _inputs_changed(self) -> bool:
         if self._environment != _raw_environment():
@@ -147,6 +193,7 @@ class Project:
 
     def _configure(self) -> None:
         self._environment, self._is_parsed = None, False
+        self._variants = {}
         # Taken first, so that a change made while loading is seen by the next cell.
         environment = dict(_raw_environment())
         watched = {path: stamp_of(path) for path in settings_files(self.root, self.location)}
@@ -154,7 +201,8 @@ class Project:
         runtime = Runtime(self, None, new_invocation(), Events(self.voice))
         runtime.events.said = self._warnings
         with activated(runtime):
-            flags = parse_flags(self.root, self.location, ["compile"])
+            # Models may read flags.WHICH, and parsing and query cells must see what a build sees.
+            flags = parse_flags(self.root, self.location, ["run"])
         runtime.flags, runtime.events = flags, Events(self.voice, flags)
         with activated(runtime), self._warning_once(runtime):
             configuration = Configuration.load(flags, self.artifacts, self.scrubber)
@@ -169,6 +217,8 @@ class Project:
                 self.parser = Parser(configuration, is_scratch, self.scrubber, persist=not self._sibling)
             self._connect(runtime.adapter)
         self.configuration, self.runtime = configuration, runtime
+        self.shared_data = Containers(configuration.config, *_process_wide_data(), inside_objects=True)
+        self.module_paths = getattr(self.link.warehouse.credentials, "module_paths", None) or []
         self._watched = {path: stamp_of(path) for path in configuration.other_inputs()} | watched
         self._environment = environment
 
@@ -206,7 +256,7 @@ class Project:
         self.version += 1
         self.overlay = self.host.overlay_for(self.files)
         self.voice.step = PARSING
-        with self._warning_once(self.runtime):
+        with self._warning_once(self.runtime), isolated(Invocation(self.shared_data)):
             try:
                 self.parser.parse(self.files, self.overlay, explain_problem, anew=anew)
             except Exception as error:
@@ -241,6 +291,20 @@ class Project:
             self._context = CellContext(self)
         return self._context
 
+    @contextmanager
+    def one_cell(self, drafts: str = "") -> Iterator[CellContext]:
+        """The context for one query cell, which leaves no change in dbt. `drafts` are macros for it alone."""
+        context = CellContext(self, drafts) if drafts else self.cell_context()
+        context.start_cell()
+        invocation = Invocation(self.shared_data, context.containers)
+        invocation.undoes_everything = self.link.gate.dry
+        try:
+            with isolated(invocation):
+                yield context
+        finally:
+            if invocation.context_changed:
+                self._context = None
+
     def deferred(self, manifest: Any) -> Any:
         if self._state_manifest:
             manifest.merge_from_artifact(self._state_manifest)
@@ -248,7 +312,7 @@ class Project:
 
     def text(self, entry: Entry) -> str:
         """A file's text as the session sees it, for showing."""
-        laid = self.overlay.get(os.path.normpath(entry.path)) if entry.package == self.name else None
+        laid = self.overlay.get(os.path.normpath(entry.path) if entry.package == self.name else entry.file_id)
         file = Path(entry.root, entry.path)
         return laid or (file.read_bytes().decode(errors="replace") if file.is_file() else "")
 
@@ -280,10 +344,15 @@ class Project:
 
     def disconnect(self) -> None:
         if self.is_open:
-            with activated(self.runtime), self.link.warehouse.in_use():
+            with activated(self.runtime), module_paths_added(self.module_paths), self.link.warehouse.in_use():
                 self.link.disconnect()
                 if not self._borrows_warehouse:
                     self.link.warehouse.close()
+
+
+def _process_wide_data() -> list[object]:
+    """What dbt puts in every context without copying it."""
+    return [get_metadata_vars(), *(getattr(pytz, name) for name in pytz.__all__)]
 
 
 def _raw_environment() -> dict[Any, Any]:

@@ -15,6 +15,9 @@ from dbt_common import ui
 from dbt_common.context import _INVOCATION_CONTEXT_VAR
 from dbt_common.events.event_manager_client import ctx_set_event_manager, get_event_manager
 
+from dbtmagic.engine.isolation import Invocation, isolated
+from dbtmagic.engine.prompts import Prompts
+
 if TYPE_CHECKING:
     from dbtmagic.engine.events import Events
     from dbtmagic.engine.project import Project
@@ -32,6 +35,7 @@ class Runtime:
     adapter: Any = None
     # A user with no cookie folder sends no usage statistics.
     user: Any = field(default_factory=lambda: dbt.tracking.User(None))
+    prompts: Prompts = field(default_factory=Prompts)
 
 
 _active: Runtime | None = None
@@ -45,7 +49,7 @@ def active() -> Runtime | None:
 @contextmanager
 def activated(runtime: Runtime) -> Iterator[None]:
     global _active
-    with LOCK:
+    with LOCK, isolated(Invocation(runtime.project.shared_data)):
         outer = _active, dbt.flags.get_flags(), dbt.tracking.active_user, get_event_manager(), ui.USE_COLOR
         adapters = FACTORY.adapters
         token = _INVOCATION_CONTEXT_VAR.set(runtime.invocation)

@@ -8,6 +8,7 @@ import jinja2
 
 from dbtmagic.assist.cursor import Cell, split_cell
 from dbtmagic.command_line import read_vars
+from dbtmagic.engine.purity import not_incremental
 from dbtmagic.errors import CELL, DbtMagicError, NeedsWarehouseError, UsageError
 from dbtmagic.lab.untouched import Untouched
 from dbtmagic.magics.dispatch import find_cell_verb
@@ -50,10 +51,10 @@ def _compiled(notebook: Notebook, body: str, variables: dict[str, Any], *, is_no
         cells = session.workspace.cells
         sets = cells.sets
         # A model sees no variables of the notebook's, and until it is run it has no node and no relation.
-        as_node = {"is_incremental": lambda: False, **dict.fromkeys(("this", "model"), _NOT_YET)}
+        as_node = {"is_incremental": not_incremental, **dict.fromkeys(("this", "model"), _NOT_YET)}
         cells.sets = as_node if is_node else Untouched(sets)  # type: ignore[assignment]
         try:
-            python = {} if is_node else Untouched(notebook.variables, is_python=True)
+            python = {} if is_node else Untouched(notebook.variables)
             return session.dry_compile(Query(body, python, vars=variables))
         finally:
             cells.sets = sets

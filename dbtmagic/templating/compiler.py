@@ -6,7 +6,9 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import nodes
-from jinja2.compiler import CodeGenerator, Frame
+from jinja2.compiler import Frame
+
+from dbtmagic.engine.text_limits import LimitedCodeGenerator
 
 if TYPE_CHECKING:
     from dbtmagic.templating.renderer import CellEnvironment
@@ -16,7 +18,7 @@ DEFINED = "dbtmagic_defined"
 _CONSTANTS = (nodes.TemplateData, nodes.Const)
 
 
-class CellCodeGenerator(CodeGenerator):
+class CellCodeGenerator(LimitedCodeGenerator):
     """Between pieces of text, the template yields a line: positive for plain text, negative for Jinja."""
 
     environment: CellEnvironment
@@ -71,13 +73,6 @@ class CellCodeGenerator(CodeGenerator):
         self.write("environment.settle(")
         super().visit_Name(node, frame)
         self.write(f", {node is self._qualified})")
-
-    def visit_Concat(self, node: Any, frame: Frame) -> None:
-        self.write("str_join(map(environment.finalize, (")
-        for part in node.nodes:
-            self.visit(part, frame)
-            self.write(", ")
-        self.write(")))")
 
 
 def shape_of(part: Any, scope: Scope, constants: list[Any]) -> Hashable:

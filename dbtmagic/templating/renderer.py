@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import inspect
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,8 +13,11 @@ import agate
 import jinja2
 from dbt_common.clients.jinja import BaseMacroGenerator, MacroFuzzEnvironment, get_environment
 from dbt_common.exceptions import MacroReturn
+from jinja2.filters import soft_str
 from jinja2.utils import LRUCache
 
+from dbtmagic.engine import isolation
+from dbtmagic.engine.text_limits import limit_environment
 from dbtmagic.errors import CompilationError
 from dbtmagic.results.tables import is_table
 from dbtmagic.templating.compiler import DEFINED, CellCodeGenerator, shape_of
@@ -56,6 +60,8 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
             extensions=extensions, undefined=undefined, finalize=self._printable, optimized=False
         )
         self.filters.update(plain.filters | {"literal": self._literal, DEFINED: _defined})
+        limit_environment(self)
+        self.operand_text = lambda value: soft_str(self._printable(value))
         self.scope = Scope({}, {}, {})
         self._templates = LRUCache(_TEMPLATES_KEPT)
 
@@ -113,6 +119,9 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
         if isinstance(callee, BaseMacroGenerator):
             args = tuple(map(self._for_macro, args))
             kwargs = {name: self._for_macro(value) for name, value in kwargs.items()}
+        elif _is_users_code(callee):  # It changes what it is given without Jinja seeing it.
+            for argument in (*args, *kwargs.values()):
+                isolation.current().before_change(argument)
         return super().call(context, callee, *args, **kwargs)
 
     def _for_macro(self, value: Any) -> Any:
@@ -127,6 +136,11 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
 
     def _literal(self, value: Any) -> str:
         return self.link.warehouse.literals.write(_defined(value))
+
+
+def _is_users_code(callee: Any) -> bool:
+    module = getattr(callee, "__module__", None) if inspect.isroutine(callee) else None
+    return module is not None and not module.startswith(("dbt.", "dbt_common.", "dbtmagic.", "jinja2."))
 
 
 def _defined(value: Any) -> Any:

@@ -49,7 +49,9 @@ def test_a_macro_named_debug_wins(nb):
     assert nb.value("{% macro debug() %}5{% endmacro %}select {{ debug() }}") == 5
 
 
-def test_a_real_kernel_prompts_in_a_cell_and_in_a_build_or_goes_on_without_input(tmp_path):
+def test_a_real_kernel_prompts_in_a_cell_and_in_a_build_stops_at_one_interrupt_or_goes_on_without_input(
+    tmp_path,
+):
     manager, client = start_new_kernel(cwd=tmp_path)
 
     def run(cell, *typed):
@@ -65,9 +67,21 @@ def test_a_real_kernel_prompts_in_a_cell_and_in_a_build_or_goes_on_without_input
         return "".join(printed)
 
     try:
-        run("%load_ext dbtmagic")
+        run("%load_ext dbtmagic\nimport dbtmagic")
         assert "\n42\n" in run("%%dbt\n{% set n = 6 %}select 1 {{ debug() }}", "n * 7", "c")
         assert "\n'built'\n" in run("%%dbt model built\nselect 1 as n {{ debug() }}", "this.name", "c")
+        for cell in ("%%dbt", "%%dbt model stopped"):
+            reply = client.execute_interactive(
+                f"{cell}\nselect 1 as n {{{{ debug() }}}}",
+                allow_stdin=True,
+                stop_on_error=False,
+                stdin_hook=lambda _: manager.interrupt_kernel(),
+                output_hook=lambda _: None,
+                timeout=60,
+            )
+            assert reply["content"]["ename"] == "KeyboardInterrupt"
+        assert "\n2\n" in run("%%dbt model again\nselect 1 as n {{ debug() }}", "1 + 1", "c")
+        run("assert list(dbtmagic.current().query('show tables').name) == ['again', 'built']")
         assert "Nothing can be typed here" in run("%%dbt\nselect 1 {{ debug() }}")
     finally:
         client.stop_channels()
