@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import shutil
-import sys
-import traceback
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from dbtmagic import scratch
 from dbtmagic.building import Builder
 from dbtmagic.definitions.store import Definitions
-from dbtmagic.engine.causes import raise_interrupt_behind, undecodable_settings
+from dbtmagic.engine.causes import undecodable_settings
 from dbtmagic.engine.failures import explain
 from dbtmagic.engine.project import Host, Project
 from dbtmagic.engine.runtime import LOCK
 from dbtmagic.errors import DbtMagicError, ProjectError
 from dbtmagic.folders import new_session_folder
 from dbtmagic.guarding import WriteConsent
+from dbtmagic.interrupt_safety import SafeInterrupts
 from dbtmagic.location import CHECKPOINTS, Location
 from dbtmagic.querying import QueryCells
 from dbtmagic.reporting import Voice
@@ -27,15 +26,6 @@ from dbtmagic.results.registry import Registry
 from dbtmagic.secrets import Scrubber
 from dbtmagic.settings import Settings
 from dbtmagic.wording import count, listing
-
-
-def _finish_cleanup(error: BaseException | None) -> None:
-    """End the context managers that an interrupt left half entered or half exited.
-
-    They end when their frames are freed, and IPython keeps those until the next error.
-    """
-    if isinstance(error, KeyboardInterrupt):
-        traceback.clear_frames(error.__traceback__)
 
 
 class Workspace:
@@ -64,34 +54,29 @@ class Workspace:
         Work with no `activity` is not a cell's: it shows no progress and no warnings.
         """
         project, voice = self.project, self.project.voice
-        outer_error = sys.exception()
-        if self._depth:  # The last cell may have been interrupted just as it entered or left this method.
-            _finish_cleanup(getattr(sys, "last_value", None))
-        try:
-            with voice.working(activity) if activity else nullcontext(), LOCK, ExitStack() as stack:
-                outer_depth = self._depth
-                try:
-                    self._depth += 1
-                    if opened:
-                        stack.enter_context(project.in_use())
-                    yield project
-                    if opened and activity and not outer_depth:
-                        self._warn_of_broken_files()
-                        self._warn_of_checkpoints()
-                    return
-                except KeyboardInterrupt as interrupt:
-                    _finish_cleanup(interrupt)  # What began later must end before the project is let go.
-                    raise
-                except Exception as error:
-                    raise_interrupt_behind(error, outer_error)
-                    failure = self._explained(error)
-                finally:
-                    self._depth = outer_depth
-        except KeyboardInterrupt as interrupt:
-            _finish_cleanup(interrupt)
-            for note in interrupt.__dict__.pop("__notes__", ()):
-                voice.warn(note)
-            raise
+        with SafeInterrupts(), ExitStack() as stack:
+            if activity:
+                stack.enter_context(voice.working(activity))
+            stack.enter_context(LOCK)
+            outer_depth = self._depth
+            try:
+                self._depth += 1
+                if opened:
+                    stack.enter_context(project.in_use())
+                yield project
+                if opened and activity and not outer_depth:
+                    self._warn_of_broken_files()
+                    self._warn_of_checkpoints()
+            except KeyboardInterrupt as interrupt:
+                for note in interrupt.__dict__.pop("__notes__", ()):
+                    voice.warn(note)
+                raise
+            except Exception as error:
+                failure = self._explained(error)
+            else:
+                return
+            finally:
+                self._depth = outer_depth
         # Raised out here, so that it holds no other exception, whose text or frames could have a secret.
         failure.__cause__ = failure.__context__ = None
         raise failure.with_traceback(None) from None

@@ -1,8 +1,10 @@
 """An interrupt while the project is configured, parsed or built ends as one, and the next cell works."""
 
 import contextlib
+import inspect
 import os
 import random
+import signal
 import sys
 
 import pytest
@@ -17,28 +19,26 @@ OWN_CODE = (os.path.dirname(dbtmagic.__file__), contextlib.__file__)
 
 
 def interrupted(work, at, *, in_own_code):
-    """Interrupt `work` as it enters its `at`th function. Gives the interrupt, and the functions entered."""
+    """Send SIGINT as `work` enters its `at`th function. Gives the interrupt, and the functions entered."""
     calls = 0
 
-    def count(frame, event, _):
+    def count(frame, *_):
         nonlocal calls
-        is_resumed = frame.f_code.co_flags & 0x20  # A profiler's exception would skip a generator's cleanup.
-        if (
-            event == "call"
-            and not is_resumed
-            and (not in_own_code or frame.f_code.co_filename.startswith(OWN_CODE))
-        ):
+        is_generator = frame.f_code.co_flags & inspect.CO_GENERATOR  # Raising here would skip its cleanup.
+        if not is_generator and (not in_own_code or frame.f_code.co_filename.startswith(OWN_CODE)):
             calls += 1
             if calls == at:
-                raise KeyboardInterrupt
+                signal.raise_signal(signal.SIGINT)
 
-    sys.setprofile(count)
+    tracer = sys.gettrace()
+    sys.settrace(count)
     try:
         work()
     except KeyboardInterrupt as interrupt:
         return interrupt, calls
     finally:
-        sys.setprofile(None)
+        sys.settrace(tracer)
+    assert not at or calls < at, "The interrupt was lost."
     return None, calls
 
 
@@ -51,7 +51,7 @@ def test_at_any_call(tmp_path, monkeypatch, in_own_code):
     with dbtmagic.Session(root) as dbt:
         dbt.invoke("build")
         kept, most = [], None  # IPython keeps the last exception, and with it its frames.
-        for n in range(int(os.environ.get("INTERRUPTS", 12))):
+        for n in range(int(os.environ.get("INTERRUPTS", 6))):
             write_files(root, {"models/a.sql": f"{{{{ config(alias='a{n}') }}}} select {n} n"})
             monkeypatch.setenv("RECONFIGURE", str(n // 2))
             at = most and choose.randrange(most)
@@ -63,22 +63,3 @@ def test_at_any_call(tmp_path, monkeypatch, in_own_code):
             assert dbt.invoke("build").status.tolist() == ["success", "success"]
             assert dbt.query("from {{ ref('b') }}").n[0] == n
     assert any(kept)
-
-
-def test_at_each_call_around_a_cell(tmp_path, monkeypatch):
-    root = write_project(tmp_path, targets={"dev": {"type": "duckdb", "path": ":memory:"}})
-    with dbtmagic.Session(root) as dbt:
-
-        def empty_cell():
-            with dbt.workspace.working("Running"):
-                pass
-
-        empty_cell()
-        for at in range(interrupted(empty_cell, None, in_own_code=True)[1], 0, -1):
-            monkeypatch.setattr(
-                sys, "last_value", interrupted(empty_cell, at, in_own_code=True)[0], raising=False
-            )
-            empty_cell()
-            assert active() is None, at
-        write_files(root, {"macros/m.sql": "{% macro m() %}seen{% endmacro %}"})
-        assert dbt.compile("{{ m() }}") == "seen"

@@ -29,7 +29,7 @@ VERSIONS = {
     "models/b.sql": ["select * from {{ ref('a') }}", "{{ settings() }} from {{ ref('a') }}, {{ ref('p') }}"],
     "models/c.sql": [None, "select 1 n", "{{ config(enabled=false) }} select 1", "from {{ ref('snap') }}"],
     "models/d.sql": ["{{ settings() }} from {{ ref('p') }}"],
-    "models/p.sql": [None, "select 'overrides the package' n"],
+    "models/p.sql": [None, "{{ config(alias='own_p') }} select 1 n"],
     "models/v_v1.sql": ["select 1 n", "select 11 n"],
     "models/v_v2.sql": ["select 2 n", "select 22 n"],
     "models/w.sql": ["from {{ ref('v') }}", "from {{ ref('v', v=1) }}"],

@@ -59,7 +59,7 @@ def parse_flags(root: Path, location: Location, command: Sequence[str], given: S
         "--log-path": os.devnull,
         "--profile": profile,
         "--target": target,
-        "--vars": location.vars and yaml.safe_dump(location.vars),
+        "--vars": location.vars and yaml.safe_dump(location.vars, sort_keys=False),
         "--state": location.state,
     }
     arguments = [*command, *(f"{flag}={value}" for flag, value in session.items() if value)]

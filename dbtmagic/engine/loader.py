@@ -80,7 +80,10 @@ class Loader(ManifestLoader):  # type: ignore[misc]
         ]
         entries = self.reader.entries
         if named := [file_id for file_id in files_named_by(error) if file_id in entries]:
-            found = {next((file_id for file_id in named if file_id in changed), named[0]): error}
+            # Of two files that clash, the one just changed, or else the one that is not a package's.
+            own = self.root_project.project_name
+            named.sort(key=lambda file_id: (file_id not in changed, entries[file_id].package != own))
+            found = {named[0]: error}
         else:
             found = {key: why for key, why in failures_behind(error, self.manifest).items() if key in entries}
         self.failures.update(found or dict.fromkeys(changed, error))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -18,7 +17,6 @@ from dbt.graph import Graph, GraphQueue
 from dbt_common.invocation import get_invocation_started_at, reset_invocation_id
 
 from dbtmagic.engine import artifacts, nodes
-from dbtmagic.engine.causes import raise_interrupt_behind
 from dbtmagic.engine.configuration import give_macros
 from dbtmagic.engine.events import Events
 from dbtmagic.engine.failures import explain
@@ -100,7 +98,6 @@ def prepared(job: Job) -> Iterator[tuple[Any, Any]]:
 def run_graph_task(job: Job, task_class: type) -> CommandOutcome:
     project, flags = job.project, job.flags
     started = time.perf_counter()
-    outer_error = sys.exception()
     # A cell is no command: it leaves the results of the last one as they are.
     writes_json = flags.WRITE_JSON and not job.is_cell
     with_flags(flags, write_json=writes_json and _has_own_folder(job))
@@ -115,8 +112,7 @@ def run_graph_task(job: Job, task_class: type) -> CommandOutcome:
             task.original_invocation_started_at = job.progress.started_at = job.earlier.started_at
         try:
             result = task.run()
-        except Exception as error:
-            raise_interrupt_behind(error, outer_error)
+        except Exception:
             if not (job.errors and task.raise_on_first_error()):  # As `compile` and `show` do.
                 raise
         else:
