@@ -80,7 +80,6 @@ class CellContext:
 
     def start_cell(self) -> None:
         self.refs.clear()
-        self._context.macro_stack.call_stack.clear()
         self.ephemerals.start_cell()
         self._context.named_results.forget()
         self.values["run_started_at"] = dt.datetime.now(dt.UTC)

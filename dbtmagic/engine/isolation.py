@@ -55,7 +55,9 @@ class Containers:
         return self._found
 
     def _looks_inside(self, value: object) -> bool:
-        return isinstance(value, _HOLDERS) or (self._inside_objects and _is_dbt_object(value))
+        if isinstance(value, _HOLDERS):
+            return True
+        return self._inside_objects and _is_dbt_object(value) and not isinstance(value, type)
 
 
 class Invocation:
@@ -113,7 +115,7 @@ class Invocation:
         for container, contents in self._originals.values():
             if isinstance(container, list):
                 container[:] = contents
-            else:
+            elif isinstance(container, set) or not _has_same_items(container, contents):
                 container.clear()
                 container.update(contents)
 
@@ -152,6 +154,10 @@ def copy_containers(value: Any, copies: dict[int, tuple[object, object]]) -> Any
                 if type(item) not in _SCALARS:
                     copy[key] = copy_containers(item, copies)
     return copies[id(value)][1]
+
+
+def _has_same_items(one: dict[Any, Any], other: dict[Any, Any]) -> bool:
+    return list(one) == list(other) and all(one[key] is other[key] for key in one)
 
 
 def _is_dbt_object(value: object) -> bool:

@@ -301,6 +301,9 @@ class Project:
         try:
             with isolated(invocation):
                 yield context
+        except KeyboardInterrupt:
+            self._context = None  # Its stack of macros may be half unwound.
+            raise
         finally:
             if invocation.context_changed:
                 self._context = None
