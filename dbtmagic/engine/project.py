@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pytz
+from dbt.context.base import get_context_modules
 from dbt.contracts.state import PreviousState
 from dbt.plugins import get_plugin_manager
 from dbt_common.events.functions import get_metadata_vars
@@ -355,7 +355,7 @@ class Project:
 
 def _process_wide_data() -> list[object]:
     """What dbt puts in every context without copying it."""
-    return [get_metadata_vars(), *(getattr(pytz, name) for name in pytz.__all__)]
+    return [get_metadata_vars(), get_context_modules()]
 
 
 def _raw_environment() -> dict[Any, Any]:

@@ -16,7 +16,6 @@ from typing import Any
 
 import agate
 import jinja2
-import pytz
 from dbt.adapters.base import BaseAdapter, BaseRelation, Column
 from dbt.adapters.contracts.relation import Path, Policy
 from dbt.context.base import BaseContext, Var
@@ -24,6 +23,7 @@ from dbt.context.providers import BaseDatabaseWrapper, BaseResolver, RelationPro
 from dbt_common.clients.jinja import BaseMacroGenerator
 from dbt_common.utils import AttrDict
 from jinja2 import runtime, sandbox, utils
+from markupsafe import Markup
 
 from dbtmagic.engine.additions import NamedResults
 from dbtmagic.errors import NeedsWarehouseError
@@ -43,12 +43,12 @@ _VALUE_TYPES = (
     *(str, bytes, int, float, bool, Decimal, uuid.UUID, tuple, frozenset, range, re.Pattern, re.Match),
     *(dt.date, dt.datetime, dt.time, dt.timedelta, dt.timezone),
 )
-_JINJA_TYPES = (utils.Namespace, utils.Cycler, utils.Joiner, runtime.LoopContext, runtime.Markup)
+_JINJA_TYPES = (utils.Namespace, utils.Cycler, utils.Joiner, runtime.LoopContext, Markup)
 _CONTAINER_TYPES = (list, dict, set, OrderedDict, AttrDict)
 # Every method of these and of their subclasses only reads.
 _READ_ONLY_BASES = (
     *(BaseRelation, Column, Policy, Path, RelationProxy, RuntimeConfigObject, Var),
-    *(Result, agate.MappedSequence, pytz.BaseTzInfo),
+    *(Result, agate.MappedSequence, dt.tzinfo),
 )
 _MAPPING_READS = _names("get keys values items copy")
 _SOME_METHODS: dict[type, frozenset[str]] = {

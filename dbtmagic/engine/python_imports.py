@@ -18,7 +18,7 @@ _LIBRARIES = tuple(
         os.path.dirname(os.__file__),
         *site.getsitepackages(),
         site.getusersitepackages(),
-        Path(__file__).parent.parent,
+        str(Path(__file__).parent.parent),
     )
 )
 

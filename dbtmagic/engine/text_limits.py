@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial, wraps
 from typing import Any
 
-from jinja2 import filters, nodes
+from jinja2 import filters, nodes, pass_eval_context
 from jinja2.compiler import CodeGenerator, Frame
 from jinja2.nativetypes import NativeCodeGenerator
+from markupsafe import soft_str
 
 from dbtmagic.engine.runtime import active
 from dbtmagic.warehouses.gate import sql_too_long
@@ -95,7 +96,7 @@ def limit_environment(environment: Any) -> None:
     generator = environment.code_generator_class
     environment.code_generator_class = _GENERATORS.get(generator, generator)
     environment.text_buffer, environment.limited = TextBuffer, limited
-    environment.operand_text = filters.soft_str
+    environment.operand_text = soft_str
     environment.intercepted_binops = frozenset(_OPERATORS)
     environment.binop_table.update(_OPERATORS)
     environment.filters.update(_FILTERS)
@@ -182,11 +183,11 @@ def _indented_length(text: str, width: int | str = 4, *_: object, **__: object) 
     return len(text) + text.count("\n") * (len(width) if isinstance(width, str) else width)
 
 
-@filters.pass_eval_context
+@pass_eval_context
 def _join_filter(context: Any, value: Any, d: str = "", attribute: str | int | None = None) -> str:
     if attribute is not None:
         value = map(filters.make_attrgetter(context.environment, attribute), value)
-    return filters.sync_do_join(context, limited(map(filters.soft_str, value), len(str(d))), d)
+    return filters.sync_do_join(context, limited(map(soft_str, value), len(str(d))), d)
 
 
 _OPERATORS = {"+": _add, "*": _multiply, "**": _power, "%": _modulo}

@@ -29,7 +29,7 @@ _PLAIN_TYPES = frozenset(
     | {dt.date, dt.datetime, dt.time, dt.timedelta, uuid.UUID, PosixPath, WindowsPath}
     | {pd.Timestamp, pd.Timedelta, type(pd.NA), type(pd.NaT)}
 )
-_DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _LIBRARIES = frozenset({"pandas", "polars", "pyarrow", "numpy", "agate", "dbt", "dbtmagic", "jinja2"})
 _LIBRARY_VALUES = (
     np.generic,

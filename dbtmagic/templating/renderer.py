@@ -13,8 +13,8 @@ import agate
 import jinja2
 from dbt_common.clients.jinja import BaseMacroGenerator, MacroFuzzEnvironment, get_environment
 from dbt_common.exceptions import MacroReturn
-from jinja2.filters import soft_str
 from jinja2.utils import LRUCache
+from markupsafe import soft_str
 
 from dbtmagic.engine import isolation
 from dbtmagic.engine.text_limits import limit_environment
