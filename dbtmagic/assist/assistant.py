@@ -75,7 +75,10 @@ class Assistant:
 
             return complete(known, text, offset, spot)
 
-        found = magic_line.verbs_and_options(spot) if isinstance(spot, OnMagicLine) else None
+        found = None
+        if isinstance(spot, OnMagicLine):
+            found = magic_line.python_names(spot, self._notebook.variables)
+            found = magic_line.verbs_and_options(spot) if found is None else found
         found = self._if_open(from_project) if found is None else found
         # With nothing to offer, the word completes to itself. Otherwise IPython would offer Python's names.
         completions = [SimpleCompletion(word, type=kind) for word, kind in found or [(spot.prefix, "text")]]

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from dbtmagic.command_line import ends_in_comment, typed_words
+
 _CELL_LINE = re.compile(r"\s*%%dbt(?!\S)(.*)\n?")
 _LINE_MAGIC = re.compile(r"\s*(?:[\w, ]+=\s*)?%dbt\s(.*)")
 _STRING = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
@@ -37,7 +39,7 @@ class Cell:
 
 def split_cell(text: str) -> Cell | None:
     match = _CELL_LINE.match(text)
-    return Cell(match[1].split(), text[match.end() :], match.end()) if match else None
+    return Cell(typed_words(match[1]), text[match.end() :], match.end()) if match else None
 
 
 @dataclass
@@ -128,7 +130,9 @@ def locate(text: str, offset: int) -> Spot | None:
     return _in_sql(JINJA.sub(" ", body))
 
 
-def _on_magic_line(arguments: str, *, is_cell: bool) -> OnMagicLine:
+def _on_magic_line(arguments: str, *, is_cell: bool) -> OnMagicLine | None:
+    if ends_in_comment(arguments):
+        return None
     *words, prefix = re.split(r"\s+", arguments.lstrip())
     return OnMagicLine(prefix, words, is_cell)
 

@@ -8,14 +8,14 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from dbtmagic.assist.cursor import OnMagicLine, Suggestion, matching
-from dbtmagic.command_line import COMMANDS
+from dbtmagic.command_line import COMMANDS, SELECTING_OPTIONS
 from dbtmagic.magics.verbs import CELL_VERBS, LINE_VERBS, Verb
 
 if TYPE_CHECKING:
     from dbtmagic.assist.knowledge import Knowledge
 
 _PATH_OPTIONS = {"--profiles-dir", "--project-dir", "--state", "--defer-state", "--to", "--target-path"}
-_SELECT_OPTIONS = {"-s", "--select", "-m", "--models", "--model", "--exclude"}
+_SELECT_OPTIONS = {*SELECTING_OPTIONS, "--exclude"}
 _GRAPH_OPERATORS = re.compile(r"""(?:.*,)?["']?(?:@|\d*\+)?""")
 
 
@@ -36,8 +36,20 @@ def _last_option(spot: OnMagicLine) -> str:
 
 def wants_path(spot: OnMagicLine) -> bool:
     """Paths are left to IPython."""
+    if spot.prefix.startswith("py."):
+        return False
     is_first_of_use = spot.words == ["use"] and not spot.prefix.startswith("-")
     return is_first_of_use or not _PATH_OPTIONS.isdisjoint(spot.words[-1:])
+
+
+def python_names(spot: OnMagicLine, variables: Iterable[str]) -> list[Suggestion] | None:
+    """The variables that `py.` can go on with, or None if the word does not start so."""
+    start = re.match(r"(--[\w-]+=)?py\.", spot.prefix)
+    return (
+        matching(spot.prefix, variable=(start[0] + name for name in variables), anywhere=False)
+        if start
+        else None
+    )
 
 
 def verbs_and_options(spot: OnMagicLine) -> list[Suggestion] | None:

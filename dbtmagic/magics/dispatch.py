@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ _JUPYSQL_ASSIGNMENT = re.compile(r"(\w+)\s*=?\s*<<")
 
 
 def run_cell(notebook: Notebook, line: str, body: str) -> Any:
-    verb, words = find_cell_verb(line)
+    verb, words = find_cell_verb(line, notebook.variables)
     if _HELP.intersection(words):
         print(verb.parser.format_help() if verb.name else overview())
         return None
@@ -34,11 +35,11 @@ def run_cell(notebook: Notebook, line: str, body: str) -> Any:
         raise
 
 
-def find_cell_verb(line: str) -> tuple[Verb, list[str]]:
+def find_cell_verb(line: str, variables: Mapping[str, Any] | None = None) -> tuple[Verb, list[str]]:
     """The verb of a `%%dbt` line, and the words after it."""
     if assignment := _JUPYSQL_ASSIGNMENT.match(line.strip()):
         raise UsageError(f"%%dbt has no `{assignment[1]} <<`.", f"Write: %%dbt -o {assignment[1]}")
-    words = split_line(line) if line else []
+    words = split_line(line, variables) if line else []
     if not words or words[0].startswith("-"):
         return CELL_VERBS[""], words
     if words[0] in CELL_VERBS:
@@ -50,7 +51,7 @@ def find_cell_verb(line: str) -> tuple[Verb, list[str]]:
 
 
 def run_line(notebook: Notebook, line: str) -> Any:
-    words = split_line(line)
+    words = split_line(line, notebook.variables)
     name = words[0] if words else ""
     if name in _HELP or name == "help":
         print(overview())
@@ -93,4 +94,11 @@ def overview() -> str:
             "Lines" if verbs is CELL_VERBS else "dbt's commands, with dbt's flags (%dbt build --help)",
         ]
     text += ["", *(f"  %dbt {name:<23}{summary}" for name, summary in COMMANDS.items())]
-    return "\n".join([*text, "", "Settings and limits: %config DbtMagics"])
+    return "\n".join(
+        [
+            *text,
+            "",
+            "On any line, py.NAME is a Python variable's value, and # starts a comment.",
+            "Settings and limits: %config DbtMagics",
+        ]
+    )
