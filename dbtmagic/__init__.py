@@ -21,12 +21,18 @@ def current() -> Session:
     return current_notebook().session
 
 
-def to_dataframe(table: Any) -> pd.DataFrame:
-    """An agate table, or a stored result, as a DataFrame."""
+def to_dataframe(table: Any, decimals: str | None = None) -> pd.DataFrame:
+    """An agate table, or a stored result, as a pandas DataFrame. `decimals` is by default the notebook's."""
+    from IPython import get_ipython
+
     from dbtmagic.results.frames import to_frame
     from dbtmagic.results.tables import to_arrow
+    from dbtmagic.settings import Settings
 
-    return to_frame(to_arrow(table))
+    shell = get_ipython()
+    in_force = shell.magics_manager.registry.get("DbtMagics") if shell else None
+    settings = Settings(decimals=decimals) if decimals else in_force or Settings()
+    return to_frame(to_arrow(table), settings.decimals)
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-from traitlets import Enum, Int, List, Unicode, default
+from importlib.util import find_spec
+
+from traitlets import Bunch, Enum, Int, List, TraitError, Unicode, default, validate
 from traitlets.config import Configurable
 
 
 class Settings(Configurable):
-    display_rows = Int(10, min=0, help="How many rows of a result are shown.").tag(config=True)
-    decimals = Enum(
-        ["exact", "float"], "exact", help="Whether decimals reach a DataFrame exact or as floats."
+    display_rows = Int(
+        10, min=0, help="How many rows of a result are shown. With 0, none is saved either."
     ).tag(config=True)
+    decimals = Enum(
+        ["auto", "exact", "float"],
+        "auto",
+        help="How decimals reach a DataFrame. 'auto' makes floats of a column if that keeps every digit.",
+    ).tag(config=True)
+    frames = Enum(["pandas", "polars"], "pandas", help="The kind of DataFrame that a query returns.").tag(
+        config=True
+    )
     guarded_targets = List(
         Unicode(), help="More targets that need --allow-writes: names, or patterns such as 'finance_*'."
     ).tag(config=True)
@@ -24,6 +33,13 @@ class Settings(Configurable):
         config=True
     )
     max_macro_depth = Int(100, min=1, help="How deep macros may call each other.").tag(config=True)
+
+    @validate("frames")
+    def _installed(self, proposal: Bunch) -> str:
+        library: str = proposal.value
+        if find_spec(library) is None:
+            raise TraitError(f"{library} is not installed. Install it with: %pip install {library}")
+        return library
 
     @default("max_result_bytes")
     def _quarter_of_memory(self) -> int:

@@ -157,7 +157,7 @@ def test_any_agate_table_shows_as_a_table(nb):
 def test_changing_a_returned_frame_leaves_the_stored_result(nb):
     frame = nb.query("select 1 n, 'a' s, [1] l, 1.5 d, 2.5::double f, now()::timestamp t", "-o kept")
     before = nb.session.load_result("kept").df
-    frame.loc[0, ["n", "s", "d", "f", "t"]] = [2, "b", Decimal(3), 0.0, pd.Timestamp("2000-01-01")]
+    frame.loc[0, ["n", "s", "d", "f", "t"]] = [2, "b", 3.0, 0.0, pd.Timestamp("2000-01-01")]
     frame.l[0].append(2)
     pd.testing.assert_frame_equal(nb.session.load_result("kept").df, before)
     assert before.l[0] == [1]

@@ -20,7 +20,7 @@ _MOST_ROWS = 5
 _LONGEST_VALUE = 60
 
 
-def diff_view(diff: Diff) -> View:
+def diff_view(diff: Diff, most_rows: int = _MOST_ROWS) -> View:
     counts = diff.counts
     tally = [
         text(
@@ -39,7 +39,7 @@ def diff_view(diff: Diff) -> View:
     )
 
     def draw(room: float) -> View:
-        columns, rows = int(_MOST_COLUMNS * room) or 1, int(_MOST_ROWS * room) or 1
+        columns, rows = int(_MOST_COLUMNS * room) or 1, min(int(_MOST_ROWS * room) or 1, most_rows)
         parts = [head, _columns(diff, columns)]
         for kind in ("changed", "added", "removed"):
             if shown := min(rows, diff.examples[kind].num_rows):

@@ -10,13 +10,15 @@ import pyarrow as pa
 
 from dbtmagic import sqltext
 from dbtmagic.display.highlight import highlighted
+from dbtmagic.display.plans import plan_text
 from dbtmagic.display.table import Sample
 from dbtmagic.display.view import CODE, MUTED, View, caption, code, duration, folded, line
 from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome, QueryOutcome, Statement
 from dbtmagic.results.result import Result
-from dbtmagic.wording import count, gist, shorten
+from dbtmagic.wording import count, cut, gist, listing, shorten
 
 _LONGEST_SQL = 4000
+_LONGEST_PLAN = 14_000
 _MOST_STATEMENTS = 24
 _STATEMENT_CHARACTERS = 5000
 _MOST_NODES = 30
@@ -34,6 +36,8 @@ def result_view(result: Result, rows: int, *notes: str) -> View:
         return line(f"The statement failed: {shorten(str(result.response), 1000)}")
     if not result.arrow.num_columns:
         return caption(str(result.response or "No rows"), *notes)
+    if rows and (plan := plan_text(result.arrow)):
+        return View.joined(code(plan, _LONGEST_PLAN, wrap=False), caption(*result_notes(result), *notes))
     return table_view(result.arrow, rows, *result_notes(result), *notes)
 
 
@@ -42,14 +46,19 @@ def result_notes(result: Result) -> list[str]:
     return [] if result.limit is None else [f"{reached} --limit {result.limit}"]
 
 
+def exact_notes(names: list[str]) -> list[str]:
+    """Says which decimal columns did not become floats."""
+    return [f"kept exact, as too long for floats: {cut(listing(names), 300)}"] if names else []
+
+
 def query_notes(outcome: QueryOutcome) -> list[str]:
     # The last statement may be the cell's `commit`.
     details = (item for statement in outcome.statements[-2:] for item in statement.details.items())
     return [duration(outcome.seconds), *(f"{name} {value}" for name, value in details)]
 
 
-def query_view(outcome: QueryOutcome, rows: int) -> View:
-    sent, notes = outcome.statements, query_notes(outcome)
+def query_view(outcome: QueryOutcome, rows: int, *more_notes: str) -> View:
+    sent, notes = outcome.statements, [*query_notes(outcome), *more_notes]
     if outcome.result:
         head = result_view(outcome.result, rows, *notes)
     else:
@@ -111,7 +120,8 @@ def build_view(outcome: CommandOutcome, rows: int) -> View:
     elif node.rows:
         sample = Sample(node.rows.arrow, rows)
         size = f"first {count(sample.rows, 'row')}" if node.rows.cut_short else count(sample.rows, "row")
-        parts += [sample.view(), caption(size, count(sample.total_columns, "column"), sample.left_out())]
+        width = count(sample.total_columns, "column")
+        parts += [sample.view(), caption(size if rows else "", width, sample.left_out())]
     if sent:
         listed = statements_view(sent)
         parts.append(

@@ -9,6 +9,7 @@ from html import escape
 import pyarrow as pa
 
 from dbtmagic.display import values
+from dbtmagic.display.masking import masked
 from dbtmagic.display.view import MUTED, View
 from dbtmagic.results.columns import type_name
 from dbtmagic.wording import count, cut
@@ -50,13 +51,18 @@ class Sample:
         self.values_cut += sum(text is not None and len(text) > length for text in texts)
         shown = [text if text is None else values.unmistakable(cut(text, length)) for text in texts]
         return Column(
-            cut(field.name, _LONGEST_HEADING), cut(type_name(field), _LONGEST_HEADING), is_numeric, shown
+            cut(masked(field.name), _LONGEST_HEADING),
+            cut(type_name(field), _LONGEST_HEADING),
+            is_numeric,
+            shown,
         )
 
     def size(self) -> str:
         return f"{count(self.total_rows, 'row')} × {count(self.total_columns, 'column')}"
 
     def left_out(self) -> str:
+        if self.total_rows and not self.rows:
+            return "no rows shown"
         parts = [count(self.rows, "row")] if self.rows < self.total_rows else []
         if len(self.columns) < self.total_columns:
             parts.append(count(len(self.columns), "column"))

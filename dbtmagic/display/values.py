@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from dbtmagic.display.masking import masked
 from dbtmagic.results import columns
 
 NULL = "NULL"
@@ -19,7 +20,7 @@ def texts(column: pa.ChunkedArray, field: pa.Field) -> list[str | None]:
 
 def value_text(value: Any) -> str:
     if isinstance(value, str):
-        return value
+        return masked(value)
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, Decimal):
@@ -27,7 +28,7 @@ def value_text(value: Any) -> str:
     if isinstance(value, pa.MonthDayNano):
         return columns.interval_text(value)
     if isinstance(value, bytes):
-        return repr(value)[2:-1]
+        return masked(repr(value)[2:-1])
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_inner(key)}: {_inner(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -36,7 +37,7 @@ def value_text(value: Any) -> str:
 
 
 def _inner(value: Any) -> str:
-    return NULL if value is None else repr(value) if isinstance(value, str) else value_text(value)
+    return NULL if value is None else repr(masked(value)) if isinstance(value, str) else value_text(value)
 
 
 def unmistakable(text: str) -> str:

@@ -34,9 +34,10 @@ def caption(*parts: str) -> View:
     return line(" · ".join(filter(None, parts)), f"margin:.3em 0;{MUTED}")
 
 
-def code(text: str, longest: int) -> View:
+def code(text: str, longest: int, *, wrap: bool = True) -> View:
     text = shorten(text.strip("\n"), longest)
-    return View(text, f'<pre style="{CODE}">{escape(text, quote=False)}</pre>')
+    style = CODE if wrap else f"{CODE};white-space:pre;overflow-x:auto;line-height:1.2"
+    return View(text, f'<pre style="{style}">{escape(text, quote=False)}</pre>')
 
 
 def folded(title: str, inner: View) -> View:

@@ -5,6 +5,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbtmagic.display.masking import masked
 from dbtmagic.display.values import is_numeric, texts, unmistakable
 from dbtmagic.errors import LimitError
 from dbtmagic.results.columns import beyond_python, type_name
@@ -36,7 +37,7 @@ class Column:
         return self.kind in ("number", "time")
 
     def describe(self) -> dict[str, str]:
-        return {"name": self.name, "type": type_name(self.field), "kind": self.kind}
+        return {"name": masked(self.name), "type": type_name(self.field), "kind": self.kind}
 
     def pick(self, rows: slice | pa.Array) -> "Column":
         return Column(self.values[rows] if isinstance(rows, slice) else self.values.take(rows), self.field)

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from dbtmagic import sqltext
 from dbtmagic.display.outcomes import query_notes, result_notes
+from dbtmagic.display.plans import plan_text
 from dbtmagic.display.view import duration
 from dbtmagic.lab.columns import columns_of
 from dbtmagic.results.outcomes import QueryOutcome, Statement
@@ -41,7 +42,7 @@ class Shown:
 
     @classmethod
     def of(cls, subject: QueryOutcome | Result | pa.Table) -> Shown | None:
-        """None if there are no columns to show."""
+        """None if there are no columns to show, or if the rows are a query plan."""
         if isinstance(subject, QueryOutcome):
             if shown := subject.result and cls.of(subject.result):
                 shown.notes += query_notes(subject)
@@ -49,7 +50,7 @@ class Shown:
             return shown or None
         table = subject.arrow if isinstance(subject, Result) else subject
         notes = result_notes(subject) if isinstance(subject, Result) else []
-        return cls(table, notes) if table.num_columns else None
+        return cls(table, notes) if table.num_columns and not plan_text(table) else None
 
     @cached_property
     def grid(self) -> Grid:
@@ -60,7 +61,7 @@ class Shown:
     def payload(self, visible_rows: int) -> dict[str, Any]:
         table = self.table
         width = min(table.num_columns, _SAVED_COLUMNS)
-        height = min(max(SAVED_ROWS, visible_rows), _SAVED_VALUES // width)
+        height = min(max(SAVED_ROWS, visible_rows), _SAVED_VALUES // width) if visible_rows else 0
         columns = columns_of(table.select(range(width)).slice(0, height))
         described = _within_budget([column.describe() for column in columns])
         rows = zip(*(column.shown() for column in columns[: len(described)]), strict=True)

@@ -5,10 +5,13 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from IPython.display import display
+from IPython.lib.pretty import pretty
 
+from dbtmagic.display.masking import masking
 from dbtmagic.display.view import View, caption
 from dbtmagic.lab.shelf import Shelf
 from dbtmagic.reporting import Reporter
@@ -17,12 +20,27 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
+    from dbtmagic.explore.diff import Diff
     from dbtmagic.magics.notebook import Notebook
     from dbtmagic.results.outcomes import CommandOutcome, QueryOutcome
     from dbtmagic.results.result import Result
 
 Bundle = dict[str, Any]
 _LISTED_ROWS = 60
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _masks_secrets(method: Callable[Concatenate[Output, P], T]) -> Callable[Concatenate[Output, P], T]:
+    """For a method that makes views of rows."""
+
+    @wraps(method)
+    def masked_method(self: Output, /, *arguments: P.args, **options: P.kwargs) -> T:
+        session = self._notebook.started_session
+        with masking(session.scrub if session else str):
+            return method(self, *arguments, **options)
+
+    return masked_method
 
 
 class CompiledSql(str):
@@ -54,6 +72,7 @@ class Output(Reporter):
         formatter = self._shell.display_formatter.mimebundle_formatter
         formatter.for_type_by_name("agate.table", "Table", self._show_agate)
         formatter.for_type_by_name("dbtmagic.results.result", "Result", self._show_result)
+        formatter.for_type_by_name("dbtmagic.explore.diff", "Diff", self._show_diff)
 
     def close(self) -> None:
         formatter = self._shell.display_formatter.mimebundle_formatter
@@ -101,8 +120,8 @@ class Output(Reporter):
         if view.text or view.html:
             display(view.bundle(), raw=True)
 
-    def offer(self, frame: pd.DataFrame, bundle: Callable[[], Bundle]) -> pd.DataFrame:
-        """Return a plain DataFrame that shows as `bundle`, but only as the value of this cell."""
+    def offer(self, frame: T, bundle: Callable[[], Bundle]) -> T:
+        """Return a plain DataFrame or other value. It shows as `bundle`, but only as this cell's value."""
         formatter = self._shell.display_formatter.mimebundle_formatter
         if type(frame) not in formatter.type_printers:
             formatter.for_type(type(frame), self._show_offered)
@@ -112,6 +131,7 @@ class Output(Reporter):
     def cell_ended(self) -> None:
         self._offer = self._progress = None
 
+    @_masks_secrets
     def _show_offered(self, frame: Any) -> Bundle | None:
         if self._offer is None or self._offer[0] is not frame:
             own = getattr(type(frame), "_repr_mimebundle_", None)
@@ -122,29 +142,51 @@ class Output(Reporter):
         from dbtmagic.display.outcomes import query_view
 
         rows = self._settings.display_rows
-        if frame is not None:
-            return self.offer(frame, lambda: self._with_grid(query_view(outcome, rows), outcome))
+        if frame is not None and outcome.result:
+            notes = self._frame_notes(outcome.result, frame)
+            return self.offer(
+                frame, lambda: self._with_grid(query_view(outcome, rows, *notes), outcome, *notes)
+            )
         if outcome.statements:
             self.show(query_view(outcome, rows))
         return None
 
     def result(self, result: Result) -> pd.DataFrame:
-        return self.offer(result.df, lambda: self._show_result(result))
+        frame = result.df
+        notes = self._frame_notes(result, frame)
+        return self.offer(frame, lambda: self._show_result(result, *notes))
+
+    def _frame_notes(self, result: Result, frame: pd.DataFrame) -> list[str]:
+        from dbtmagic.display.outcomes import exact_notes
+        from dbtmagic.results.frames import exact_columns
+
+        return exact_notes(exact_columns(result.arrow, frame)) if self._settings.decimals == "auto" else []
 
     def table(self, table: pa.Table) -> pd.DataFrame:
         """A listing of dbtmagic's own, such as the registry."""
         from dbtmagic.display.outcomes import table_view
         from dbtmagic.results.frames import to_frame
 
-        return self.offer(
-            to_frame(table), lambda: self._with_grid(table_view(table, _LISTED_ROWS, types=False), table)
-        )
+        def bundle() -> Bundle:
+            view = table_view(table, _LISTED_ROWS, types=False)
+            # These rows are not the user's data, so they show even where no data does.
+            return self._with_grid(view, table) if self._settings.display_rows else view.bundle()
 
-    def _show_result(self, result: Result) -> Bundle:
+        return self.offer(to_frame(table), bundle)
+
+    @_masks_secrets
+    def _show_result(self, result: Result, *notes: str) -> Bundle:
         from dbtmagic.display.outcomes import result_view
 
-        return self._with_grid(result_view(result, self._settings.display_rows), result)
+        return self._with_grid(result_view(result, self._settings.display_rows, *notes), result, *notes)
 
+    @_masks_secrets
+    def _show_diff(self, diff: Diff) -> Bundle:
+        from dbtmagic.display.diff import diff_view
+
+        return diff_view(diff, self._settings.display_rows).bundle()
+
+    @_masks_secrets
     def _show_agate(self, table: Any) -> Bundle:
         from dbtmagic.display.outcomes import table_view
         from dbtmagic.results.tables import to_arrow
@@ -152,12 +194,13 @@ class Output(Reporter):
         arrow = to_arrow(table)
         return self._with_grid(table_view(arrow, self._settings.display_rows, "agate table"), arrow)
 
-    def _with_grid(self, view: View, subject: QueryOutcome | Result | pa.Table) -> Bundle:
+    def _with_grid(self, view: View, subject: QueryOutcome | Result | pa.Table, *notes: str) -> Bundle:
         """The static view, and beside it what the JupyterLab extension draws in its place."""
         from dbtmagic.lab.payload import MIME_TYPE, Shown
 
         bundle: Bundle = view.bundle()
         if hasattr(self._shell, "kernel") and (shown := Shown.of(subject)):
+            shown.notes += notes
             # JupyterLab names the cell. Without one, as under nbconvert, no grid will ask for the rows.
             if cell := self._shell.get_parent().get("metadata", {}).get("cellId"):
                 self.shelf.keep(shown, cell, self._shell.execution_count)
@@ -169,11 +212,13 @@ class Output(Reporter):
         compiled.shown = self._notebook.session.scrub(sql)
         return compiled
 
+    @_masks_secrets
     def build(self, outcome: CommandOutcome) -> None:
         from dbtmagic.display.outcomes import build_view
 
         self.show(build_view(outcome, self._settings.display_rows))
 
+    @_masks_secrets
     def command(self, outcome: CommandOutcome) -> Any:
         from dbtmagic.display.outcomes import command_view, node_details
 
@@ -181,10 +226,18 @@ class Output(Reporter):
             return self.table(outcome.value.arrow)
         value = outcome.returned()
         if value is outcome.value:
-            return value
+            return self._macro_value(value)
         self.show(node_details(outcome, self._settings.display_rows, self._notebook.session.scrub))
         return self.offer(value, lambda: command_view(outcome).bundle())
 
+    def _macro_value(self, value: Any) -> Any:
+        """What a macro returned. It shows with its secrets masked."""
+        scrub = self._notebook.session.scrub
+        text = pretty(value)
+        shown = scrub(pretty(scrub.within(value)))
+        return value if shown == text else self.offer(value, lambda: {"text/plain": shown})
+
+    @_masks_secrets
     def failed_command(self, outcome: CommandOutcome) -> None:
         from dbtmagic.display.outcomes import command_view, node_details
 

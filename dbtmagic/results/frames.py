@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dbtmagic.results import columns
+from dbtmagic.results import columns, origins
+from dbtmagic.results.arrow_array import ArrowArray
+from dbtmagic.results.decimals import converted, is_decimal
 
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 _INTERVAL = np.dtype([("months", np.int32), ("days", np.int32), ("nanoseconds", np.int64)])  # Arrow's layout.
@@ -16,17 +19,39 @@ _MOST_DAYS = 100_000_000
 """More would overflow 64 bits of microseconds."""
 
 
-def to_frame(table: pa.Table, decimals: str = "exact") -> pd.DataFrame:
+def to_frame(table: pa.Table, decimals: str = "auto") -> pd.DataFrame:
     """A DataFrame that shares nothing writable with `table`."""
     arrays = {
         field.name: _pandas_array(column, field, decimals)
         for field, column in zip(table.schema, table.columns, strict=True)
     }
     # A copy joins columns into blocks. Past 100 loose ones, pandas warns whenever the user adds another.
-    return pd.DataFrame(arrays, index=pd.RangeIndex(table.num_rows), copy=table.num_columns > 50)
+    frame = pd.DataFrame(arrays, index=pd.RangeIndex(table.num_rows), copy=table.num_columns > 50)
+    origins.remember(frame, table, partial(_matches, decimals))
+    return frame
+
+
+def exact_columns(table: pa.Table, frame: Any) -> list[str]:
+    """The decimal columns of `table` that are neither floats nor integers in its pandas or Polars `frame`."""
+
+    def is_exact(dtype: Any) -> bool:
+        return (
+            dtype.kind == "O"
+            if isinstance(frame, pd.DataFrame)
+            else not (dtype.is_float() or dtype.is_integer())
+        )
+
+    return [field.name for field in table.schema if is_decimal(field) and is_exact(frame[field.name].dtype)]
+
+
+def _matches(decimals: str, series: pd.Series[Any], column: pa.ChunkedArray, field: pa.Field) -> bool:
+    as_made = pd.Series(_pandas_array(column, field, decimals), copy=False)
+    return as_made.set_axis(series.index).equals(series)
 
 
 def _pandas_array(column: pa.ChunkedArray, field: pa.Field, decimals: str) -> Any:
+    if is_decimal(field):
+        column = converted(column, decimals)
     kind = column.type
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return _whole_numbers(column)
@@ -34,14 +59,15 @@ def _pandas_array(column: pa.ChunkedArray, field: pa.Field, decimals: str) -> An
         values = _numpy(column)
         # NumPy has one NaN for both, so a column with a real NaN stays in Arrow.
         has_nan = np.count_nonzero(np.isnan(values)) > column.null_count
-        return pd.arrays.ArrowExtensionArray(column) if has_nan else values
+        return ArrowArray(column) if has_nan else values
     if pa.types.is_decimal(kind):
-        return _decimals(column, decimals)
+        return ArrowArray(column)
     if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
         if not columns.native_kind(field):
             return _TEXT.__from_arrow__(column.cast(pa.large_string()))  # type: ignore[attr-defined]
     elif pa.types.is_interval(kind):
-        return _intervals(column)
+        spans = time_spans(column)
+        return _objects([each and _offset(each) for each in column.to_pylist()]) if spans is None else spans
     elif pa.types.is_temporal(kind) and not columns.beyond_python(column):
         return _temporals(column)
     elif pa.types.is_dictionary(kind):
@@ -68,34 +94,22 @@ def _whole_numbers(column: pa.ChunkedArray) -> Any:
     return pd.arrays.IntegerArray(_numpy(column.fill_null(0)), nulls)
 
 
-def _decimals(column: pa.ChunkedArray, decimals: str) -> Any:
-    if column.type.scale == 0:
-        for integer_type in (pa.int64(), pa.uint64()):
-            try:
-                return _whole_numbers(column.cast(integer_type))
-            except pa.ArrowInvalid:
-                continue
-    if decimals == "float":
-        # By way of text, since Arrow's direct cast does not give the nearest float.
-        return _numpy(column.cast(pa.string()).cast(pa.float64()))
-    return pd.arrays.ArrowExtensionArray(column)
-
-
 def _temporals(column: pa.ChunkedArray) -> Any:
     kind = column.type
     if pa.types.is_date(kind) or pa.types.is_time(kind):
-        return pd.arrays.ArrowExtensionArray(column)
+        return ArrowArray(column)
     if pa.types.is_timestamp(kind) and kind.tz:
         return pd.DatetimeIndex(_numpy(column), tz="UTC").tz_convert(kind.tz).array
     return _numpy(column)
 
 
-def _intervals(column: pa.ChunkedArray) -> Any:
+def time_spans(column: pa.ChunkedArray) -> np.ndarray[Any, Any] | None:
+    """Intervals as microseconds, or None if one has months or does not fit."""
     whole, is_null = column.combine_chunks(), _numpy(column.is_null())
     parts = np.frombuffer(whole.buffers()[1] or b"", _INTERVAL)[whole.offset :][: len(whole)][~is_null]
     is_too_long = np.abs(parts["days"].astype(np.int64)) > _MOST_DAYS
     if parts["months"].any() or (parts["nanoseconds"] % 1000).any() or is_too_long.any():
-        return _objects([interval and _offset(interval) for interval in column.to_pylist()])
+        return None
     spans = np.full(len(whole), np.timedelta64("NaT", "us"))
     spans[~is_null] = parts["days"].astype("m8[D]") + (parts["nanoseconds"] // 1000).astype("m8[us]")
     return spans

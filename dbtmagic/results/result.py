@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import agate
-import pandas as pd
 import pyarrow as pa
 
 from dbtmagic.results.agate_view import ArrowTable
@@ -60,8 +59,12 @@ class Result(Mapping[str, Any]):
         return self._data
 
     @property
-    def df(self) -> pd.DataFrame:
-        """A new DataFrame each time, so that changing one leaves the result as it was."""
+    def df(self) -> Any:
+        """A new pandas or Polars DataFrame each time, so that changing one leaves the result as it was."""
+        if self._settings.frames == "polars":
+            from dbtmagic.results.polars_frames import to_polars  # Polars is optional.
+
+            return to_polars(self.arrow, self._settings.decimals)
         return to_frame(self.arrow, self._settings.decimals)
 
     def __getitem__(self, key: str) -> Any:

@@ -15,8 +15,10 @@ import pyarrow as pa
 from dbt_common.clients.agate_helper import Integer
 
 from dbtmagic.errors import UsageError
+from dbtmagic.results import origins
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.columns import distinct_names
+from dbtmagic.results.frames import to_frame
 
 _EMPTY_AGATE_TYPES = (
     (Integer, pa.int64()),
@@ -36,7 +38,10 @@ def is_table(value: object) -> bool:
 
 
 def to_arrow(value: Any) -> pa.Table:
-    """The present contents of a table, under distinct column names."""
+    """The present contents of a table, under distinct column names.
+
+    In the DataFrame of a result, each column that the user has not changed is as the warehouse gave it.
+    """
     if isinstance(value, ArrowTable):
         return value.arrow
     if isinstance(value, agate.Table):
@@ -44,7 +49,7 @@ def to_arrow(value: Any) -> pa.Table:
     elif isinstance(value, pd.DataFrame):
         table = _from_pandas(value)
     elif _is_polars(value):
-        table = value.lazy().collect().to_arrow()
+        table = _from_polars(value)
     elif isinstance(value, pa.Table | pa.RecordBatch):
         table = pa.table(value)
     elif is_table(value):
@@ -56,6 +61,23 @@ def to_arrow(value: Any) -> pa.Table:
         )
     names = distinct_names(table.column_names)
     return table if names == table.column_names else table.rename_columns(names)
+
+
+def same_contents(one: Any, other: Any) -> bool:
+    """Whether two tables hold the same names and values."""
+    try:
+        first, second = to_arrow(one), to_arrow(other)
+    except UsageError:
+        return False
+    # Arrow finds a NaN unequal to itself, which pandas' NumPy columns do not.
+    return first.equals(second) or (
+        first.shape == second.shape and _comparable(first).equals(_comparable(second))
+    )
+
+
+def _comparable(table: pa.Table) -> pd.DataFrame:
+    frame = to_frame(table, "exact")
+    return frame.astype({field.name: float for field in table.schema if pa.types.is_floating(field.type)})
 
 
 def from_values(name: str, values: Sequence[Any]) -> pa.Array:
@@ -88,6 +110,15 @@ def _is_polars(value: object) -> bool:
     return polars is not None and isinstance(value, polars.DataFrame | polars.LazyFrame)
 
 
+def _from_polars(frame: Any) -> pa.Table:
+    present = frame.lazy().collect()
+    table = present.to_arrow()
+    for index, series in enumerate(present):
+        if fetched := origins.unchanged(frame, series.name, series):
+            table = table.set_column(index, *fetched)
+    return table
+
+
 def _from_agate(column: agate.Column) -> pa.Array:
     array = from_values(column.name, column.values())
     if not pa.types.is_null(array.type):
@@ -104,11 +135,13 @@ def _from_pandas(frame: pd.DataFrame) -> pa.Table:
         for level, name in enumerate(index.names)
         if name is not None and name not in frame.columns
     ]
-    names, arrays = [], []
+    fields, arrays = [], []
     for label, series in [*named, *frame.items()]:
-        names.append("_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label))
-        arrays.append(_from_series(names[-1], series))
-    return pa.Table.from_arrays(arrays, names=names)
+        name = "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+        fetched = origins.unchanged(frame, name, series)
+        arrays.append(fetched[1] if fetched else _from_series(name, series))
+        fields.append(fetched[0] if fetched else pa.field(name, arrays[-1].type))
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
 def _from_series(name: str, series: pd.Series[Any]) -> pa.Array:

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from psycopg2 import extensions
 
+from dbtmagic.results import columns
 from dbtmagic.results.columns import beyond_python, interval_text, native_kind, python_values
 from dbtmagic.warehouses import uploads
 from dbtmagic.warehouses.literals import Literals, seconds
@@ -27,6 +28,11 @@ _CAST = {
     "float8": pa.float64(),
 }
 _NATIVE = {"uuid": "uuid", "timetz": "time", "numeric": "decimal"}
+# Built-in types that come as text, and go back as themselves. Another database may lack any other.
+_AS_FETCHED = re.compile(
+    r"inet|cidr|macaddr8?|jsonb?|xml|money|tsvector|tsquery|point|line|lseg|path|polygon|circle"
+    r"|(int4|int8|num|ts|tstz|date)(multi)?range"
+)
 _INTERVAL = re.compile(
     r"(?:([+-]?\d+) years? ?)?(?:([+-]?\d+) mons? ?)?(?:([+-]?\d+) days? ?)?"
     r"(?:([+-]?)(\d+):(\d\d):(\d\d)(?:\.(\d+))?)?"
@@ -125,6 +131,9 @@ def _interval(text: str) -> tuple[int, int, int]:
 
 
 def _arrays(texts: pa.ChunkedArray, element: str, zone: str) -> pa.Array:
+    if element == "box":  # The one type whose items are set apart by semicolons.
+        texts = pc.replace_substring_regex(texts, r"(\([^()]*\),\([^()]*\))", r'"\1"')
+        texts = pc.replace_substring(texts, ";", ",")
     lists = _each(texts, lambda text: _array_reader()(text, None), None)
     return _typed_items(
         lists if pa.types.is_list(lists.type) else lists.cast(pa.list_(pa.string())), element, zone
@@ -152,6 +161,11 @@ def type_name(field: pa.Field, literals: Literals) -> str:
         return "jsonb"
     if kind == pa.string() and (native := native_kind(field)):
         return {"uuid": "uuid", "time": "timetz"}.get(native, "numeric")
+    fetched_as = columns.type_name(field).removesuffix("[]")
+    if kind == pa.string() and fetched_as == "character":
+        return "bpchar"  # With no length, `character` would mean one character.
+    if kind == pa.string() and _AS_FETCHED.fullmatch(fetched_as):
+        return fetched_as
     return uploads.type_name(field, literals)
 
 

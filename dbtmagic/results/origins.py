@@ -1,0 +1,47 @@
+"""Which result each DataFrame was made from, so that it can go back to a warehouse with its types."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+Matches = Callable[[Any, pa.ChunkedArray, pa.Field], bool]
+"""Whether a Series of the frame still holds just what a column was converted to."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    table: pa.Table
+    matches: Matches
+
+    def unchanged(self, name: str, series: Any) -> tuple[pa.Field, pa.ChunkedArray] | None:
+        """The column as it was fetched, unless the user has changed it since."""
+        index = self.table.schema.get_field_index(name)
+        if index < 0 or len(series) != self.table.num_rows:
+            return None
+        field, column = self.table.field(index), self.table.column(index)
+        return (field, column) if self.matches(series, column, field) else None
+
+
+_ORIGINS: dict[int, Origin] = {}
+
+
+def remember(frame: object, table: pa.Table, matches: Matches) -> None:
+    """Keep `table` as long as `frame` lives, but for plain numbers, which go back as they came."""
+    kept = [index for index, kind in enumerate(table.schema.types) if not _is_plain_number(kind)]
+    if kept:
+        _ORIGINS[id(frame)] = Origin(table.select(kept), matches)
+        weakref.finalize(frame, _ORIGINS.pop, id(frame), None)
+
+
+def unchanged(frame: object, name: str, series: Any) -> tuple[pa.Field, pa.ChunkedArray] | None:
+    origin = _ORIGINS.get(id(frame))
+    return origin.unchanged(name, series) if origin else None
+
+
+def _is_plain_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
