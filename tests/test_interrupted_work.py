@@ -30,7 +30,8 @@ def interrupted(work, at, *, in_own_code):
             if calls == at:
                 signal.raise_signal(signal.SIGINT)
 
-    tracer = sys.gettrace()
+    # A process started in the background ignores SIGINT.
+    tracer, handler = sys.gettrace(), signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.settrace(count)
     try:
         work()
@@ -38,6 +39,7 @@ def interrupted(work, at, *, in_own_code):
         return interrupt, calls
     finally:
         sys.settrace(tracer)
+        signal.signal(signal.SIGINT, handler)
     assert not at or calls < at, "The interrupt was lost."
     return None, calls
 
