@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,9 +17,13 @@ from dbtmagic import location, scratch
 from dbtmagic.building import IN_PLACE
 from dbtmagic.command_line import split_command, split_line
 from dbtmagic.consent import refuse_on_production
-from dbtmagic.definitions import editing, portability, properties, saving, seeds
+from dbtmagic.definitions import editing, naming, portability, properties, seeds
 from dbtmagic.definitions.blocks import take_definitions
-from dbtmagic.definitions.definition import KINDS, Definition
+from dbtmagic.definitions.cells import CellRun
+from dbtmagic.definitions.changes import Saved
+from dbtmagic.definitions.definition import Definition
+from dbtmagic.definitions.journal import Journal
+from dbtmagic.definitions.saving import Saver
 from dbtmagic.definitions.store import point_into_cell
 from dbtmagic.engine import nodes
 from dbtmagic.engine.flags import HelpShown
@@ -63,10 +67,11 @@ class Session(Exploring):
         self.macros = Macros(self._context)
         self.scrub = Scrubber()
         self.voice = Voice(reporter or Reporter(), self.scrub)
-        self.cell_id: str | None = None
+        self.cell: CellRun | None = None
         """Set by a front end, so that running a cell again replaces what it defined."""
         self.python: Mapping[str, Any] = {}
         """Set by a front end: its Python variables. They can name a table, and no definition sees them."""
+        self._journal = Journal(self.scrub)
         start = path if isinstance(path, Location) else location.choose(path, scratch) or location.discover()
         self.workspace = self._workspace_at(start.with_flags(**flags))
         if not lazy:
@@ -109,11 +114,11 @@ class Session(Exploring):
     def source(self, source_name: str, table_name: str) -> Any:
         return self.macros.source(source_name, table_name)
 
-    def run_cell(self, query: Query) -> QueryOutcome:
-        """Run a query cell with all its options, and give all that it did."""
+    def run_cell(self, query: Query, package: str | None = None) -> QueryOutcome:
+        """Run a query cell with all its options, and give all that it did. Its blocks shadow `package`'s."""
         with self.workspace.working("Running") as project:
             try:
-                defined, rest = self._define_blocks(project, query)
+                defined, rest = self._define_blocks(project, query, package)
                 outcome = self.workspace.cells.run(project, rest)
                 outcome.defined = list(map(str, defined))
             except BaseException as error:
@@ -133,12 +138,17 @@ class Session(Exploring):
         with self.workspace.working(None) as project:
             definitions, rest = take_definitions(query.text)
             drafts = "\n".join(definition.text for definition in definitions if definition.kind == "macro")
-            return self.scrub(self.workspace.cells.preview(project, replace(query, text=rest), drafts).sql)
+            return self.scrub(
+                self.workspace.cells.preview(project, dataclasses.replace(query, text=rest), drafts).sql
+            )
 
-    def _define_blocks(self, project: Project, query: Query) -> tuple[list[Definition], Query]:
-        definitions, rest = take_definitions(query.text)
+    def _define_blocks(
+        self, project: Project, query: Query, package: str | None = None
+    ) -> tuple[list[Definition], Query]:
+        blocks, rest = take_definitions(query.text)
+        definitions = [naming.in_package(project, block, package) for block in blocks]
         self._define(project, definitions)
-        return definitions, replace(query, text=rest) if rest != query.text else query
+        return definitions, dataclasses.replace(query, text=rest) if rest != query.text else query
 
     @contextmanager
     def _context(self) -> Iterator[Mapping[str, Any]]:
@@ -176,6 +186,7 @@ class Session(Exploring):
         """Define a model and fetch its rows, writing nothing."""
         definition = _model(name, code, language)
         with self.workspace.working(f"Previewing {definition.name}") as project:
+            definition = naming.as_shadow(project, self.workspace.definitions, definition)
             self._define(project, [definition])
             try:
                 with project.link.gate.read_only("A preview"):
@@ -195,19 +206,19 @@ class Session(Exploring):
         """Define a singular test and run it. A failure raises."""
         return self._define_and_build(Definition.of_file("test", name, sql))
 
-    def yaml(self, name: str, text: str) -> None:
-        """Define properties, such as sources, tests and contracts. In scratch, packages too."""
+    def yaml(self, name: str, text: str, *, replace: bool = False) -> None:
+        """Add to the project's properties, such as sources, tests and contracts. In scratch, packages too."""
         definition = Definition.of_file("yaml", name.removesuffix(".yaml"), text)
         content = properties.read_cell(definition.text)
         with self.workspace.working("Parsing", opened="packages" not in content) as project:
             if "packages" in content:
                 scratch.set_packages(project, content)
                 return
-            properties.refuse_unknown_sections(content)
-            self._define(project, [definition])
+            properties.refuse_malformed(content)
+            self._define(project, [dataclasses.replace(definition, replaces=replace)])
 
     def _define(self, project: Project, definitions: list[Definition]) -> None:
-        self.workspace.definitions.define(project, definitions, self.cell_id)
+        self.workspace.definitions.define(project, definitions, self.cell)
         for definition in definitions:
             for name in portability.names_read(definition) & self._cell_only_names():
                 self.voice.warn(
@@ -226,11 +237,13 @@ class Session(Exploring):
         with workspace.working(f"Building {definition.name}") as project:
             if definition.kind != "test":
                 refuse_on_production(project, f"the {definition}")
+            if definition.kind == "model":
+                definition = naming.as_shadow(project, workspace.definitions, definition)
             self._define(project, [definition])
             return workspace.builder.build(project, definition, *flags)
 
     def edit(self, name: str) -> str:
-        """The text of a cell that defines a model or macro as it is now."""
+        """The text of a cell that defines a model, macro or `yaml:NAME` entry as it is now."""
         with self.workspace.working("Reading") as project:
             return editing.cell_for(project, self.workspace.definitions, name)
 
@@ -239,26 +252,28 @@ class Session(Exploring):
         *names: str,
         to: PathLike | None = None,
         force: bool = False,
-    ) -> saving.Saved:
+        dry_run: bool = False,
+        undo: bool = False,
+    ) -> Saved:
         """Write definitions into the project, or from scratch make a whole project in the folder `to`."""
         store = self.workspace.definitions
-        with self.workspace.working("Saving") as project:
-            chosen = list(dict.fromkeys(d for name in names for d in self._definitions_named(name))) or list(
-                store
-            )
-            if not chosen:
-                raise UsageError("The session has no definitions to save.")
-            if bool(to) == bool(project.location.root):
-                scratch_needs = "Scratch has no folder. Name one with: %dbt save --to DIR"
-                raise UsageError(
-                    "--to makes a project out of scratch. Leave it out." if to else scratch_needs
-                )
-            variables = self._cell_only_names()
-            if to:
-                return saving.save_as_project(
-                    project, store, chosen, variables, force, Path(to).expanduser().resolve()
-                )
-            return saving.save_in_place(project, store, chosen, variables, force)
+        # A save that has broken the project can still be undone.
+        with self.workspace.working("Saving", opened=not undo) as project:
+            saver, root = Saver(project, store, self._journal, force, dry_run), project.location.root
+            destination = Path(to).expanduser().resolve() if to else None
+            if destination and root:
+                raise UsageError("--to makes a project out of scratch. Leave it out.")
+            if undo and names:
+                raise UsageError("--undo takes back the whole of the last save. Leave out the names.")
+            if undo:
+                return saver.undo(root.resolve() if root else destination or self._journal.last_destination())
+            named = {definition for name in names for definition in self._definitions_named(project, name)}
+            chosen = [definition for definition in store if definition in named or not names]
+            if destination:
+                return saver.as_project(chosen, self._cell_only_names(), destination)
+            if chosen and not root:
+                raise UsageError("Scratch has no folder. Name one with: %dbt save --to DIR")
+            return saver.into_project(chosen, self._cell_only_names())
 
     def forget(self, *names: str) -> None:
         """Drop definitions or `set` variables. What a definition shadowed is back."""
@@ -266,20 +281,24 @@ class Session(Exploring):
         with workspace.working("Forgetting", opened=False) as project:
             for name in names:
                 variable = name.removeprefix("variable:")
-                is_variable = variable in workspace.cells.sets
-                found = workspace.definitions.named(name) if is_variable else self._definitions_named(name)
-                kinds = {KINDS[d.kind].tag or d.kind for d in found} | (
-                    {"variable"} if is_variable else set()
-                )
-                if len(kinds) > 1:
-                    choices = " or ".join(f"{kind}:{name}" for kind in sorted(kinds))
-                    raise UsageError(f"{name!r} names more than one thing.", f"Write {choices}.")
+                if variable in workspace.cells.sets:
+                    found = naming.definitions_named(project, workspace.definitions, name)
+                    choices = {f"variable:{variable}"}
+                else:
+                    found, choices = self._definitions_named(project, name), set()
+                naming.refuse_ambiguous(name, choices.union(map(naming.exact_name, found)))
                 workspace.definitions.forget(project, found)
                 workspace.cells.sets.pop(variable, None)
                 self.voice.note(f"Forgot {listing([*map(str, found)]) or f'variable {variable}'}.")
 
-    def _definitions_named(self, name: str) -> list[Definition]:
-        if found := self.workspace.definitions.named(name):
+    def end_cells(self, runs: Sequence[CellRun], wording: str) -> None:
+        """For a front end: drop what these runs defined. `wording` is a sentence with a place for that."""
+        if runs:
+            with self.workspace.working(None, opened=False) as project:
+                self.workspace.definitions.end_runs(project, runs, wording)
+
+    def _definitions_named(self, project: Project, name: str) -> list[Definition]:
+        if found := naming.definitions_named(project, self.workspace.definitions, name):
             return found
         known = [*(definition.name for definition in self.workspace.definitions), *self.workspace.cells.sets]
         hint = (
@@ -383,7 +402,7 @@ class Session(Exploring):
         workspace = self.workspace
         with workspace.working("Resetting", opened=False) as project:
             discarded = workspace.contents()
-            workspace.definitions.forget(project, list(workspace.definitions))
+            workspace.definitions.clear(project)
             workspace.cells.sets.clear()
             self.results.clear()
         self.voice.note(f"Forgot {listing(discarded, 50)}." if discarded else "There was nothing to forget.")

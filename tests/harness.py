@@ -29,13 +29,17 @@ class Notebook:
         self("%load_ext dbtmagic")
         self.greeting = self.printed
 
-    def __call__(self, cell, id=None):
-        """Afterwards `printed` is the streams, `text` all that a terminal shows, and `html` the rich output."""
+    def __call__(self, cell, id=None, deleted=()):
+        """Afterwards `printed` is the streams, `text` all that a terminal shows, and `html` the rich output.
+
+        `deleted` holds the ids of the cells that JupyterLab reports as deleted since its last request.
+        """
         values = []
         with capture_output() as captured:
             show = sys.displayhook
             self.shell.display_trap.hook = lambda value: (values.append(value), show(value))
-            run = self.shell.run_cell(textwrap.dedent(cell).lstrip("\n"), store_history=True, cell_id=id)
+            text, metadata = textwrap.dedent(cell).lstrip("\n"), {"deletedCells": list(deleted)}
+            run = self.shell.run_cell(text, store_history=True, cell_id=id, cell_meta=metadata)
         self.shell.display_trap.hook = self.shell.displayhook
         self.bundles = [output.data for output in captured.outputs]
         self.printed = captured.stdout + captured.stderr

@@ -75,7 +75,7 @@ def test_a_definition_that_fails_to_parse_leaves_the_previous_one(nb):
     nb.fails("%%dbt yaml y\nmodels: [{name: m, columns: 3}]", id="yaml")
     assert "Did you mean 'models'" in nb.fails("%%dbt yaml y\nmodles: []", id="yaml")
     assert "tabs" in nb.fails("%%dbt yaml y\nmodels:\n\t- name: m", id="yaml")
-    assert "already has an entry" in nb.fails("%%dbt yaml other\nmodels: [{name: m}]")
+    assert "two entries" in nb.fails("%%dbt yaml y\nmodels: [{name: m}, {name: m}]", id="yaml")
     assert nb("%dbt build").name.tolist() == ["m"]
     assert nb.compiled("{{ a() }} {{ graph.nodes['model.scratch.m'].description }}") == "1 Kept."
 
@@ -92,7 +92,7 @@ def test_shadows_change_no_file_and_forget_brings_the_original_back(shop):
     shop("%%dbt model a\nselect 11 n")
     assert "shadows models/marts/a.sql" in shop.printed
     shop("%%dbt yaml notes\nmodels: [{name: a, description: New a.}]")
-    assert "shadows a in models/schema.yml" in shop.printed
+    assert "adds to a in models/schema.yml" in shop.printed
     described = (
         "{{ graph.nodes['model.shop.a'].description | trim }} {{ graph.nodes['model.shop.b'].description }}"
     )
@@ -146,8 +146,8 @@ def test_save_writes_shadows_back_and_keeps_their_neighbours(shop, ending):
         "{%- macro two() -%} 2 {%- endmacro %}", "{% macro two() %}\n  22\n{% endmacro %}"
     )
     old_entry, new_entry = (
-        "  # first\n    description: |\n      Old a.",
-        "\n    # Why.\n    description: New a.",
+        "description: |\n      Old a.",
+        "# Why.\n    description: New a.",
     )
     assert saved["macros/kit.sql"] == macros.replace("\n", ending)
     assert saved["models/schema.yml"] == (PROPERTIES.replace(old_entry, new_entry) + "  - name: c\n").replace(

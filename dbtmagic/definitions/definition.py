@@ -8,8 +8,9 @@ from pathlib import PurePosixPath
 
 from dbtmagic.errors import UsageError
 
-Key = tuple[str, str, str]
-_NAME = re.compile(r"[\w][\w.-]*")
+Key = tuple[str, str, str, str]
+_NAME = re.compile(r"\w[\w.+&@$()-]*")
+_FOLDER = re.compile(r'(?!\.+$)[^/:*?"<>|\x00-\x1f]+')
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,18 @@ class Definition:
     """What a materialization is for."""
     line: int = 1
     """Where it starts in its cell."""
+    package: str = ""
+    """The package whose model or block it shadows. Empty for the root project."""
+    replaces: bool = False
+    """Whether YAML takes the place of the project's entries, instead of adding to them."""
 
     @classmethod
     def of_file(cls, kind: str, path: str, text: str, suffix: str = "") -> Definition:
         *folders, name = PurePosixPath(path.replace("\\", "/")).parts or ("",)
         suffix = suffix or KINDS[kind].suffix
-        name = name.removesuffix(suffix)
-        if not all(_NAME.fullmatch(part) for part in (*folders, name)):
+        if name.lower().endswith(suffix):
+            name = name[: -len(suffix)]
+        if not _NAME.fullmatch(name) or not all(map(_FOLDER.fullmatch, folders)):
             raise UsageError(
                 f"{path!r} cannot name a {kind}.",
                 "Use letters, digits and underscores, with folders as in marts/orders.",
@@ -65,10 +71,12 @@ class Definition:
     @property
     def key(self) -> Key:
         # YAML files of one name sit in many folders; a model's name is its own wherever it is.
-        return self.kind, self.name, self.folder if self.kind == "yaml" else self.adapter
+        return self.kind, self.name, self.folder if self.kind == "yaml" else self.adapter, self.package
 
     @property
     def full_name(self) -> str:
+        if self.package:
+            return f"{self.package}.{self.name}"
         return f"{self.folder}/{self.name}" if self.folder else self.name
 
     def __str__(self) -> str:

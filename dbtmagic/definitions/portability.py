@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from dbt_common.clients.jinja import get_environment
 from jinja2 import TemplateSyntaxError, nodes
+from jinja2.defaults import DEFAULT_NAMESPACE
 
 from dbtmagic.definitions.definition import Definition
 
 _STORING = ("statement", "noop_statement", "store_result", "store_raw_result")
 _SESSION_KEYS = ("df", "agate_table", "status")
+# Jinja's own, and what dbt adds for an on-run-end hook.
+_GIVEN_ELSEWHERE = ("caller", "loop", "varargs", "kwargs", "self", "results", "schemas", "database_schemas")
 
 
 def objections(definition: Definition, results: Collection[str], variables: Collection[str]) -> Iterator[str]:
@@ -47,6 +50,59 @@ def names_read(definition: Definition) -> set[str]:
     tree = _parse(definition)
     names = list(tree.find_all(nodes.Name)) if tree else []
     return {name.name for name in names} - {name.name for name in names if name.ctx != "load"}
+
+
+def undefined_calls(
+    definition: Definition, context: Mapping[str, Any], packages: Collection[str]
+) -> Iterator[str]:
+    """The macros that a definition calls, as `name` or `package.name`, and that dbt's `context` lacks."""
+    tree = _parse(definition)
+    if tree is None:
+        return
+    local = {macro.name for macro in tree.find_all(nodes.Macro)}
+    free = names_read(definition) - local - {*DEFAULT_NAMESPACE, *_GIVEN_ELSEWHERE}
+    for call in _unguarded_calls(tree):
+        target = call.node
+        owner = target.node if isinstance(target, nodes.Getattr) else target
+        if not isinstance(owner, nodes.Name) or owner.name not in free:
+            continue
+        if not isinstance(target, nodes.Getattr):
+            if owner.name not in context:
+                yield owner.name
+        elif owner.name not in context or (
+            owner.name in packages and _lacks(context[owner.name], target.attr)
+        ):
+            yield f"{owner.name}.{target.attr}"
+
+
+def _lacks(namespace: object, name: str) -> bool:
+    return isinstance(namespace, Mapping) and name not in namespace and not hasattr(namespace, name)
+
+
+def _unguarded_calls(node: nodes.Node) -> Iterator[nodes.Call]:
+    """A branch for another target, or behind `is defined`, may well call what is not here."""
+    if isinstance(node, nodes.If | nodes.CondExpr):
+        parts = [node.test, *node.test.find_all((nodes.Name, nodes.Test))]
+        if any(getattr(part, "name", None) in ("target", "defined", "undefined") for part in parts):
+            return
+    if isinstance(node, nodes.Call):
+        yield node
+    for child in node.iter_child_nodes():
+        yield from _unguarded_calls(child)
+
+
+def names_package(definition: Definition, package: str) -> bool:
+    """Whether a definition reaches a macro or model through the name of its package."""
+    tree = _parse(definition)
+    for call in tree.find_all(nodes.Call) if tree else ():
+        callee = _callee(call) or ""
+        given = call.args[:-1] if callee == "ref" else call.args[1:] if callee == "adapter.dispatch" else []
+        named = [keyword.value for keyword in call.kwargs if keyword.key == "macro_namespace"]
+        if callee.startswith(f"{package}.") or any(
+            getattr(a, "value", None) == package for a in given + named
+        ):
+            return True
+    return False
 
 
 def _parse(definition: Definition) -> nodes.Template | None:

@@ -23,13 +23,21 @@ _DECIMAL_TYPE = re.compile(r"(?:decimal|numeric|number)\s*\(\s*\d+\s*(?:,\s*(\d+
 _QUOTED_OR_LINE_END = re.compile(
     r"""((?<![^\r\n,;\t|])"[^"]*(?:""[^"]*)*")|(?:\r\n?|\n)(?: +(?:\r\n?|\n))*"""
 )
+_BLANK_END = re.compile(r"\n *\Z")
 _LONGEST_FIELD = 2**31 - 1
 
 
 def tidied(text: str) -> str:
     """Pasted CSV with one kind of line end, and with no lines of only spaces. Quoted values stay."""
     lines = _QUOTED_OR_LINE_END.sub(lambda match: match[1] or "\n", text.removeprefix("\ufeff"))
-    return lines.lstrip("\n").rstrip("\n ")
+    return _BLANK_END.sub("", lines.lstrip("\n")).rstrip("\n")
+
+
+def with_line_ends_of(original: str, text: str) -> str:
+    """Tidied CSV with the line ends of `original`. Those inside a quoted value are data, and stay."""
+    ends = (match[0] for match in _QUOTED_OR_LINE_END.finditer(original) if not match[1])
+    end = next(ends, "\n").partition(" ")[0]
+    return _QUOTED_OR_LINE_END.sub(lambda match: match[1] or end, text)
 
 
 def mixes_line_ends(text: str) -> bool:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dbtmagic.definitions import properties
-from dbtmagic.definitions.definition import KINDS, Definition, Key
+from dbtmagic.definitions.cells import CellRun
+from dbtmagic.definitions.definition import Definition, Key
 from dbtmagic.definitions.layout import Layout
 from dbtmagic.engine import nodes
 from dbtmagic.engine.files import ProjectFiles
@@ -16,111 +18,235 @@ from dbtmagic.engine.project import Project
 from dbtmagic.errors import CELL, DbtMagicError, Place, UsageError
 from dbtmagic.wording import listing
 
+Contents = dict[str, bytes | None]
+"""What files hold, by their path in the project. `None` where there is no file."""
+
+
+@dataclass(eq=False)
+class _Claim:
+    """A definition, as one cell made it. Of the claims to one name, the latest is in force."""
+
+    definition: Definition
+    run: CellRun | None
+    is_saved: bool = False
+    """Then the project's file is in force, and earlier claims stay hidden as long as this one lasts."""
+
 
 class Definitions:
     layout: Layout
 
     def __init__(self) -> None:
-        self.as_first_read: dict[str, bytes | None] = {}
-        """What each file held when the session first took its place, to notice a later change."""
-        self._definitions: dict[Key, Definition] = {}
-        self._cells: dict[Key, str] = {}
-        self._over_history: set[Key] = set()
+        self._claims: list[_Claim] = []
+        self._in_force: dict[Key, Definition] = {}
+        self._files_read: dict[Key, Contents] = {}
+        """What a definition's files held when it took their place, to notice a later change."""
+        self._files_opened: dict[Key, Contents] = {}
+        """The same for what `edit` has put in a cell that has not run yet."""
+        self._incremental: dict[tuple[str, str], set[str]] = {}
+        """By package and model, the names of its files that the project builds incrementally."""
+        self._before_last_save: tuple[list[_Claim], dict[tuple[str, str], set[str]]] = [], {}
 
     def __iter__(self) -> Iterator[Definition]:
-        return iter(self._definitions.values())
+        return iter(self._in_force.values())
 
     def overlay_for(self, files: ProjectFiles) -> dict[str, str | None]:
         self.layout = Layout(files, self)
         return self.layout.texts
 
-    def named(self, name: str) -> list[Definition]:
-        """The definitions that `name`, `folder/name` or `kind:name` stands for."""
-        kind, _, name = name.rpartition(":")
-        return [d for d in self if name in (d.name, d.full_name) and kind in ("", d.kind, KINDS[d.kind].tag)]
+    # Defining
 
-    def define(self, project: Project, new: list[Definition], cell: str | None) -> None:
-        """Put `new` in force in place of all that `cell` defined before, and say what that changes."""
+    def define(self, project: Project, new: list[Definition], run: CellRun | None) -> None:
+        """Put `new` in force, in place of what a `%%dbt` cell defined before, and say what that changes."""
         keys = {definition.key for definition in new}
-        dropped = [key for key, owner in self._cells.items() if owner == cell and key not in keys]
-        if not new and not dropped:
+        kept = [claim for claim in self._claims if not _is_superseded(claim, run, keys)]
+        if not new and len(kept) == len(self._claims):
             return
-        before = self._definitions
-        after = {key: definition for key, definition in before.items() if key not in dropped}
-        after.update((definition.key, definition) for definition in new)
-        _refuse_twice_described(new, after)
-        over_history = {d.key for d in new if d.key not in before and nodes.is_incremental(project, d.name)}
-        if after != before:
-            self._switch(project, after, new)
-        self._over_history |= over_history
-        self._cells = {key: owner for key, owner in self._cells.items() if key in after and key not in keys}
-        self._cells.update((key, cell) for key in keys if cell)
-        if dropped:
-            project.voice.note(
-                f"This cell no longer defines {listing([str(before[key]) for key in dropped])}."
-            )
-        for definition in new:
-            home = self.layout.homes[definition.key]
-            self.remember_files(project.root, home.paths)
-            if home.shadows:
-                project.voice.note(f"The session's {definition} shadows {listing(home.shadows)}.")
-
-    def _switch(self, project: Project, after: dict[Key, Definition], new: list[Definition]) -> None:
-        before, self._definitions = self._definitions, after
+        claims, before = self._claims, self._in_force
+        self._note_incremental(project, new)
         try:
-            project.parse()
-            for definition in new:
-                self._refuse_if_broken(project, definition, is_replacement=definition.key in before)
+            if self._set_claims([*kept, *(_Claim(definition, run) for definition in new)]):
+                project.parse()
+                for definition in new:
+                    self._refuse_if_broken(project, definition, is_replacement=definition.key in before)
         except BaseException:
-            self._definitions = before
+            self._set_claims(claims)
             project.mark_stale()
             raise
+        self._announce_ended(project, "This cell no longer defines {}.", before, except_keys=keys)
+        for definition in new:
+            if definition.key not in before:
+                self._files_read[definition.key] = self._files_opened.pop(definition.key, {})
+            home, read = self.layout.homes[definition.key], self._files_read[definition.key]
+            for path in () if definition.package else set(home.paths) - read.keys():
+                read[path] = content_of(project.root / path)
+            if home.shadows:
+                verb = "adds to" if definition.kind == "yaml" and not definition.replaces else "shadows"
+                project.voice.note(f"The session's {definition} {verb} {listing(home.shadows)}.")
+            if home.dropped:
+                project.voice.note(f"That drops {', '.join(home.dropped)}.")
+
+    def _set_claims(self, claims: list[_Claim]) -> bool:
+        """Says whether the project must be parsed again."""
+        latest: dict[Key, _Claim] = {}
+        for claim in claims:
+            latest.pop(claim.definition.key, None)
+            latest[claim.definition.key] = claim
+        before, self._claims = self._in_force, claims
+        after = self._in_force = {key: each.definition for key, each in latest.items() if not each.is_saved}
+        return before != after or _yaml_order(before) != _yaml_order(after)
 
     def _refuse_if_broken(self, project: Project, definition: Definition, is_replacement: bool) -> None:
         paths = self.layout.homes[definition.key].paths
         for problem in project.problems:
-            if problem.entry.package == project.name and os.path.normpath(problem.entry.path) in paths:
+            entry = problem.entry
+            if (os.path.normpath(entry.path) if entry.package == project.name else entry.file_id) in paths:
                 error = problem.error
                 point_into_cell(error, definition)
                 kept = "The previous one stays in force." if is_replacement else ""
                 error.hints.append(f"The {definition} was not defined. {kept}".strip())
                 raise error
-        if paths and not project.files.entries_for(paths):
+        if definition.package and not paths:
+            raise UsageError(
+                f"The package {definition.package} has no {definition.kind} {definition.name} to shadow.",
+                "Define a new one in a cell without --package.",
+            )
+        if paths and not definition.package and not project.files.entries_for(paths):
             raise UsageError(
                 f"dbt would not read the {definition}: .dbtignore or its folder excludes {paths[0]}."
             )
 
-    def remember_files(self, root: Path, paths: list[str]) -> None:
-        for path in paths:
-            if path not in self.as_first_read:
-                self.as_first_read[path] = content_of(root / path)
+    # Letting go
+
+    def runs(self) -> set[CellRun]:
+        """The cell runs that have defined something."""
+        return {claim.run for claim in self._claims if claim.run}
+
+    def end_runs(self, project: Project, runs: Collection[CellRun], wording: str) -> None:
+        """Drop what these runs defined. `wording` is a sentence with a place for their names."""
+        before = self._in_force
+        self._drop(project, lambda claim: claim.run in runs)
+        self._announce_ended(project, wording, before)
 
     def forget(self, project: Project, definitions: list[Definition]) -> None:
-        for definition in definitions:
-            del self._definitions[definition.key]
-            self._cells.pop(definition.key, None)
-            self._over_history.discard(definition.key)
-        homes = self.layout.homes if definitions else {}
-        freed = {path for d in definitions if d.key in homes for path in homes[d.key].paths}
-        for path in freed - {path for d in self if d.key in homes for path in homes[d.key].paths}:
-            self.as_first_read.pop(path, None)
+        """Drop these names, whichever cells define them."""
+        keys = {definition.key for definition in definitions}
+        self._drop(project, lambda claim: claim.definition.key in keys)
+
+    def clear(self, project: Project) -> None:
+        self._files_opened.clear()
+        self._drop(project, lambda claim: True)
+
+    def _drop(self, project: Project, is_dropped: Callable[[_Claim], bool]) -> None:
+        if self._set_claims([claim for claim in self._claims if not is_dropped(claim)]):
+            project.mark_stale()
+
+    def _announce_ended(
+        self, project: Project, wording: str, before: dict[Key, Definition], except_keys: Collection[Key] = ()
+    ) -> None:
+        after = self._in_force
+        ended = [str(d) for key, d in before.items() if key not in except_keys and after.get(key) != d]
+        back = [str(d) for key, d in after.items() if key not in except_keys and before.get(key) != d]
+        sentences = [wording.format(listing(ended))] if ended else []
+        if back:
+            sentences.append(f"Back in force, from another cell: {listing(back)}.")
+        if sentences:
+            project.voice.note(" ".join(sentences))
+
+    # Saving
+
+    def note_opened(self, root: Path, definition: Definition, paths: list[str]) -> None:
+        """A cell is being made from these files, so a later change to them must stop its save."""
+        if definition.key not in self._in_force:
+            self._files_opened[definition.key] = {path: content_of(root / path) for path in paths}
+
+    def files_read(self, definition: Definition) -> Contents:
+        return self._files_read.get(definition.key, {})
+
+    @contextmanager
+    def only(self, project: Project, chosen: list[Definition]) -> Iterator[None]:
+        """Parse the project as it would be if just `chosen` were saved."""
+        everything = self._in_force
+        if len(chosen) == len(everything):
+            yield
+            return
+        self._in_force = {definition.key: definition for definition in chosen}
+        try:
+            project.parse()
+            yield
+        finally:
+            self._set_claims(self._claims)
+            project.mark_stale()
+
+    def mark_saved(
+        self, project: Project, saved: list[Definition], before: Contents, after: Contents
+    ) -> None:
+        """`before` and `after` hold the files that the save changed."""
+        keys = {definition.key for definition in saved}
+        latest = {claim.definition.key: claim for claim in self._claims}
+        claims = [latest[key] for key in keys]
+        self._before_last_save = (claims, dict(self._incremental)) if after else self._before_last_save
+        for claim in claims:
+            claim.is_saved = True
+            self._files_read.setdefault(claim.definition.key, {}).update(after)
+        for package, name in _models_in(saved):
+            self._incremental[package, name] = nodes.incremental_files(project, package, name)
+        self._follow_files(project, before, after)
+
+    def mark_unsaved(self, project: Project, before: Contents, after: Contents, *, is_own: bool) -> None:
+        """A save was undone. If it was this session's, its definitions are in force again."""
+        claims, incremental = self._before_last_save
+        self._before_last_save = [], {}
+        if is_own:
+            self._incremental |= incremental
+            for claim in claims:
+                claim.is_saved = False
+        self._follow_files(project, before, after)
+
+    def _follow_files(self, project: Project, before: Contents, after: Contents) -> None:
+        """What the session itself writes is no change on disk."""
+        for read in (*self._files_read.values(), *self._files_opened.values()):
+            read.update({path: after[path] for path in after if read.get(path) == before[path]})
+        self._set_claims(self._claims)
         project.mark_stale()
 
+    # History
+
+    def _note_incremental(self, project: Project, new: list[Definition]) -> None:
+        """The manifest shows how the project builds a model only until a definition changes that model."""
+        changed = {(d.package, name) for d in self for name in self.layout.homes[d.key].changed_models}
+        for package, name in _models_in(new) - changed:
+            self._incremental[package, name] = nodes.incremental_files(project, package, name)
+
     def shadows_with_history(self) -> set[str]:
-        """The names of the project's incremental models and snapshots that the session shadows."""
-        names = set()
+        """The project's snapshots and incremental models that the session changes. Models go by file name."""
+        names: set[str] = set()
         for definition in self:
-            if not (shadows := self.layout.homes[definition.key].shadows):
-                continue
-            if definition.kind == "snapshot" or (
-                definition.kind == "model" and definition.key in self._over_history
-            ):
-                names.add(definition.name)
-            elif definition.kind == "yaml":
-                entries = properties.find_properties(definition.text)
-                shadowed = {shadow.partition(" in ")[0] for shadow in shadows}
-                names |= {entry.name for entry in entries if entry.section == "snapshots"} & shadowed
+            home = self.layout.homes[definition.key]
+            names |= home.changed_snapshots
+            for model in home.changed_models:
+                names |= self._incremental.get((definition.package, model), set())
         return names
+
+
+def _is_superseded(claim: _Claim, run: CellRun | None, keys: set[Key]) -> bool:
+    if run and claim.run and run.repeats(claim.run):
+        # Python may define many things in turn, so what it has left out is known only when its cell ends.
+        return run.is_dbt_cell or claim.definition.key in keys
+    return claim.run is run and claim.definition.key in keys
+
+
+def _yaml_order(definitions: Mapping[Key, Definition]) -> list[Key]:
+    """Where two yaml cells set one key of an entry, the later run wins."""
+    return [key for key, definition in definitions.items() if definition.kind == "yaml"]
+
+
+def _models_in(definitions: list[Definition]) -> set[tuple[str, str]]:
+    """The packages and names of the models that these define or describe."""
+    found = {(each.package, each.name) for each in definitions if each.kind == "model"}
+    for definition in definitions:
+        entries = properties.find_properties(definition.text) if definition.kind == "yaml" else []
+        found |= {("", entry.name) for entry in entries if entry.section == "models"}
+    return found
 
 
 def content_of(file: Path) -> bytes | None:
@@ -139,16 +265,3 @@ def point_into_cell(error: DbtMagicError, definition: Definition) -> None:
         return replace(place, label=CELL, line=line + definition.line - 1)
 
     error.places = [in_cell(place) for place in error.places]
-
-
-def _refuse_twice_described(new: list[Definition], everything: dict[Key, Definition]) -> None:
-    for definition in (d for d in new if d.kind == "yaml"):
-        entries = properties.find_properties(definition.text)
-        for other in (d for d in everything.values() if d.kind == "yaml" and d is not definition):
-            mentioned = [entry for entry in entries if entry.name in other.text]
-            for theirs in properties.find_properties(other.text) if mentioned else ():
-                if any(theirs.is_same_as(entry) for entry in mentioned):
-                    raise UsageError(
-                        f"The session's {other} already has an entry for {theirs.name}, and dbt allows one.",
-                        f"Change it there, or drop it with: %dbt forget yaml:{other.full_name}",
-                    )

@@ -5,8 +5,9 @@ from __future__ import annotations
 import graphlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from dbt.parser.partial import special_override_macros
@@ -17,20 +18,20 @@ if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
 
 _CALL = re.compile(r"\b(\w+)\s*\(")
+_DESCRIBED_TYPES = {"models": "model", "seeds": "seed", "snapshots": "snapshot", "analyses": "analysis"}
 _MACRO_NAMES = {"macro": "{0}", "generic test": "test_{0}", "materialization": "materialization_{0}_{1}"}
 
 
-def is_incremental(project: Project, name: str) -> bool:
-    """Whether the root project's model in a file of that name is incremental."""
-    files = project.manifest.files.values()
-    ends = tuple(f"{os.sep}{name}{suffix}" for suffix in (".sql", ".py"))
-    own = (
-        file
-        for file in files
-        if file.project_name == project.name and (os.sep + file.path.relative_path).endswith(ends)
+def incremental_files(project: Project, package: str, name: str) -> set[str]:
+    """The file names of the incremental models that `name` names, as a model or as a file."""
+    models = (
+        node
+        for node in project.manifest.nodes.values()
+        if name in node.original_file_path or node.name == name
+        if node.config.materialized == "incremental" and node.package_name == (package or project.name)
     )
-    made = (project.manifest.nodes.get(key) for file in own for key in getattr(file, "nodes", ()))
-    return any(node and node.config.materialized == "incremental" for node in made)
+    stems = ((node.name, PurePath(node.original_file_path).stem) for node in models)
+    return {stem for model, stem in stems if name in (model, stem)}
 
 
 def package_names(project: Project) -> set[str]:
@@ -46,11 +47,10 @@ def defined_by(project: Project, definition: Definition, paths: list[str]) -> li
     """The enabled nodes or macros that a definition made."""
     manifest = project.manifest
     if pattern := _MACRO_NAMES.get(definition.kind):
-        macro = manifest.macros.get(
-            f"macro.{project.name}.{pattern.format(definition.name, definition.adapter)}"
-        )
+        name = pattern.format(definition.name, definition.adapter)
+        macro = manifest.macros.get(f"macro.{definition.package or project.name}.{name}")
         return [macro] if macro else []
-    files = [manifest.files.get(f"{project.name}://{path}") for path in paths]
+    files = [manifest.files.get(path if definition.package else f"{project.name}://{path}") for path in paths]
     if not all(files):  # dbt keeps a folder as it is written, such as `./models`.
         own = (file for file in manifest.files.values() if file.project_name == project.name)
         files = [file for file in own if os.path.normpath(file.path.original_file_path) in paths]
@@ -60,6 +60,51 @@ def defined_by(project: Project, definition: Definition, paths: list[str]) -> li
         keys = [key for file in files for key in file.nodes]
     made = [manifest.nodes[key] for key in keys if key in manifest.nodes]
     return [node for node in made if definition.kind != "snapshot" or node.name == definition.name]
+
+
+def hooks(node: Any) -> list[str]:
+    config = getattr(node, "config", None)
+    return [hook.sql for name in ("pre_hook", "post_hook") for hook in getattr(config, name, ())]
+
+
+def undefined_in(project: Project, made: list[Any]) -> Iterator[str]:
+    """What these nodes use and dbt's parser does not insist on: tests, materializations, a test's parents."""
+    manifest = project.manifest
+    for node in made:
+        if about := getattr(node, "test_metadata", None):
+            if not manifest.find_macro_by_name(f"test_{about.name}", project.name, about.namespace):
+                yield f"the test {about.name}"
+        elif node.resource_type == "model" and not node.is_ephemeral_model:
+            kind = node.config.materialized
+            if not manifest.find_materialization_macro_by_name(project.name, kind, project.adapter_type):
+                yield f"the materialization {kind}"
+        if (
+            node.resource_type == "test" and not node.config.enabled
+        ):  # dbt disables a test that lacks a parent.
+            scope = (project.name, node.package_name)
+            for ref in node.refs:
+                if not manifest.resolve_ref(node, ref.name, ref.package, ref.version, *scope):
+                    yield f"the model {ref.name}"
+            for source, table in node.sources:
+                if not manifest.resolve_source(source, table, *scope):
+                    yield f"the source {source}.{table}"
+
+
+def can_describe(project: Project, section: str, name: str) -> bool:
+    """Whether a YAML entry has something to describe. In other sections, the entry is the thing itself."""
+    manifest = project.manifest
+    if section == "macros":
+        return f"macro.{project.name}.{name}" in manifest.macros
+    if not (kind := _DESCRIBED_TYPES.get(section)):
+        return True
+    disabled = (node for group in manifest.disabled.values() for node in group)
+    return any(n.name == name and n.resource_type == kind for n in (*manifest.nodes.values(), *disabled))
+
+
+def relation_names(project: Project) -> set[tuple[str, str]]:
+    """The schema and name of each relation that the project builds, in lower case."""
+    built = (node for node in project.manifest.nodes.values() if node.relation_name)
+    return {(node.schema.lower(), node.alias.lower()) for node in built}
 
 
 @dataclass
@@ -101,7 +146,10 @@ def reach(project: Project, start: Iterable[Any]) -> Reach:
         is_own = node.package_name == project.name
         if node.resource_type == "macro":
             found.macros.add(node.name)
-        elif is_own:
+        elif not is_own:
+            found.names.add(node.name)
+            found.files.add(node.file_id)
+        else:
             found.names.add(node.name)
             found.files.add(os.path.normpath(node.original_file_path))
             if patch := getattr(node, "patch_path", None):

@@ -23,7 +23,7 @@ def in_file(
     """The place of a line of `fragment`, which is a part of a project's file or of a session definition."""
     packages = project.configuration.config.load_dependencies()
     file = Path(packages[package].project_root, path) if package in packages else project.root / path
-    laid = project.overlay.get(os.path.normpath(path)) if package == project.name else None
+    laid = project.overlay.get(os.path.normpath(path) if package == project.name else f"{package}://{path}")
     on_disk = file.read_bytes().decode(errors="replace") if file.is_file() else ""
     if laid is not None and not (macro and fragment in on_disk):
         source = fragment.lstrip("\n") if macro or fragment not in laid else laid

@@ -50,14 +50,17 @@ class Channel:
             self._kernel.session.send(stream, "comm_info_reply", content, message, ident)
 
         try:
-            reply(self._answer(request["method"], request["params"]))
+            reply(self._answer(request["method"], request["params"], message["header"]["session"]))
         except (Exception, KeyboardInterrupt) as error:  # The extension waits until it has a reply.
             text = str(error) if isinstance(error, DbtMagicError) else f"{type(error).__name__}: {error}"
             session = self._notebook.started_session
             reply({"error": session.scrub(text) if session else text})
         return None
 
-    def _answer(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+    def _answer(self, method: str, params: dict[str, Any], client: str) -> dict[str, Any]:
+        if method == "cells":
+            self._notebook.cells.list_cells(client, **params)
+            return {"value": None}
         if method in _ROW_METHODS:
             return {"value": self._about_rows(method, **params)}
         # Waiting for a first parse here would hold up the cells queued behind.

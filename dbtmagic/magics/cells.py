@@ -37,6 +37,7 @@ OUTPUT = argument(
 )
 AUTOCOMMIT = switch("--autocommit", help="run the statements outside a transaction")
 QUERY_OPTIONS = (OUTPUT, QUIET, LIMIT, VARS, AUTOCOMMIT)
+PACKAGE = argument("--package", metavar="NAME", help="the cell's blocks shadow those of that package")
 CTE = argument("--cte", metavar="NAME", help="stop at that CTE")
 
 
@@ -59,13 +60,18 @@ def deliver(notebook: Notebook, options: argparse.Namespace, outcome: QueryOutco
     return notebook.output.query(outcome, frame)
 
 
-@cell_verb("", "Run Jinja-SQL, and return the last rows as a DataFrame.", *QUERY_OPTIONS, CTE)
+@cell_verb("", "Run Jinja-SQL, and return the last rows as a DataFrame.", *QUERY_OPTIONS, CTE, PACKAGE)
 def run_query(notebook: Notebook, options: argparse.Namespace, body: str) -> Any:
     session = notebook.session
     query = query_of(notebook, options, body)
-    return deliver(
-        notebook, options, session.run_to_cte(query, options.cte) if options.cte else session.run_cell(query)
+    if options.cte and options.package:
+        raise UsageError(
+            "--package goes with a cell of blocks, and --cte with a query. Give each its own cell."
+        )
+    outcome = (
+        session.run_to_cte(query, options.cte) if options.cte else session.run_cell(query, options.package)
     )
+    return deliver(notebook, options, outcome)
 
 
 @cell_verb(
@@ -135,9 +141,10 @@ def define_test(notebook: Notebook, options: argparse.Namespace, body: str) -> N
     "yaml",
     "Define properties: sources, descriptions, tests, contracts, snapshots. In scratch, also packages.",
     argument("name", metavar="NAME", help="the name of the YAML file"),
+    switch("--replace", help="take the place of the project's entries, instead of adding to them"),
 )
 def define_yaml(notebook: Notebook, options: argparse.Namespace, body: str) -> None:
-    notebook.session.yaml(options.name, body)
+    notebook.session.yaml(options.name, body, replace=options.replace)
     notebook.output.show(caption(f"Defined yaml {options.name}"))
 
 

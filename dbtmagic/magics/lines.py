@@ -72,8 +72,8 @@ def results(notebook: Notebook, options: argparse.Namespace) -> Any:
 
 @line_verb(
     "edit",
-    "Put a model or macro into a new cell.",
-    argument("name", metavar="NAME", help="a model, macro, seed or test"),
+    "Put a model, macro or YAML entry into a new cell.",
+    argument("name", metavar="NAME", help="a model, macro, seed or test, or yaml:NAME"),
 )
 def edit(notebook: Notebook, options: argparse.Namespace) -> None:
     notebook.shell.set_next_input(notebook.session.edit(options.name))
@@ -85,12 +85,20 @@ def edit(notebook: Notebook, options: argparse.Namespace) -> None:
     argument("names", metavar="NAME", nargs="*", help="the definitions to save; all by default"),
     argument("--to", metavar="DIR", help="from scratch, make a whole project in DIR"),
     switch("--force", help="overwrite files that changed since the session read them"),
+    switch("--dry-run", help="show the diff and write nothing"),
+    switch("--undo", help="restore what the last save changed"),
 )
 def save(notebook: Notebook, options: argparse.Namespace) -> None:
     session = notebook.session
-    saved = session.save(*options.names, to=options.to, force=options.force)
+    saved = session.save(
+        *options.names, to=options.to, force=options.force, dry_run=options.dry_run, undo=options.undo
+    )
     notebook.output.diff(repr(saved))
-    session.voice.note(f"Saved {count(len(saved.changes), 'file')} in {friendly(saved.root)}.")
+    files = f"{count(len(saved.changes), 'file')} in {friendly(saved.root)}"
+    if options.dry_run:
+        session.voice.note(f"This would change {files}. Nothing was written.")
+    else:
+        session.voice.note(f"{'Restored' if options.undo else 'Saved'} {files}.")
 
 
 @line_verb(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from dbtmagic import location
 from dbtmagic.errors import DbtMagicError
+from dbtmagic.magics.cell_tracking import CellTracker
 from dbtmagic.magics.output import Output
 from dbtmagic.reporting import Voice
 from dbtmagic.settings import Settings
@@ -55,7 +56,7 @@ class Notebook:
         self.output = Output(self)
         self._session: Session | None = None
         self._lock = threading.Lock()
-        self._cell_id: str | None = None
+        self.cells = CellTracker(shell, lambda: self._session)
         self._location: location.Location | None = None
 
     def start(self) -> None:
@@ -98,27 +99,27 @@ class Notebook:
                 where = self._location or location.discover()
                 self._session = session_class(where, settings=self.settings, reporter=self.output, lazy=True)
                 self._session.python = self.variables
+                self._session.cell = self.cells.run
             return self._session
 
     def before_cell(self, info: Any) -> None:
-        self._cell_id = getattr(info, "cell_id", None)
+        self.cells.start(info)
         if self._session and _MAY_OPEN_THE_DATABASE.match(info.raw_cell):
             project = self._session.workspace.project
             if project.is_open:
                 project.link.release()
 
-    def after_cell(self, _: Any) -> None:
-        self._cell_id = None
+    def after_cell(self, result: Any) -> None:
+        self.cells.finish(result)
         self.output.cell_ended()
 
     @contextmanager
     def running_magic(self, is_cell: bool) -> Iterator[None]:
-        """Tell the session which cell this is. Calls from Python belong to no cell."""
+        """Tell the registry which cell this is."""
         self.output.release()
         try:
             session = self.session if is_cell else self._session
             if session:
-                session.cell_id = self._cell_id if is_cell else None
                 session.results.cell = f"In [{self.shell.displayhook.prompt_count}]"
             yield
         except KeyboardInterrupt as interrupt:
@@ -127,7 +128,7 @@ class Notebook:
             raise
         finally:
             if self._session:
-                self._session.cell_id = self._session.results.cell = None
+                self._session.results.cell = None
 
     def close(self) -> None:
         self.output.close()

@@ -4,6 +4,7 @@ import { CodeMirrorEditor } from '@jupyterlab/codemirror';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { CommandRegistry } from '@lumino/commands';
 
+import { CellList } from './cell-list';
 import { bodyKind } from './editor/syntax';
 import { linkErrorPlaces } from './errors';
 import { KernelLink, messageOf } from './link';
@@ -31,6 +32,7 @@ export class DbtNotebook {
     private readonly commands: CommandRegistry,
   ) {
     this.link = new KernelLink(panel.sessionContext);
+    new CellList(panel, this.link);
     panel.content.rendermime.addFactory(resultRendererFactory(this.link));
     linkErrorPlaces(panel.content.rendermime, (label, line) => {
       this.link

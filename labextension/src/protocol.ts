@@ -64,6 +64,8 @@ export interface GridMethods {
 
 /** These use the session, so they wait their turn between cells. */
 export interface SessionMethods {
+  /** The ids of a notebook's code cells, with the text of those that are dbt cells. */
+  cells(params: { notebook: string; cells: Record<string, string> }): null;
   overview(params: Record<string, never>): Overview;
   search(params: { text: string; limit: number }): Section[];
   details(params: { key: string; connect: boolean }): Details;

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -417,6 +418,66 @@ def test_the_views_take_the_dark_theme(lab):
     lab.command("apputils:change-theme", theme="JupyterLab Light")
     expect(column(cell, 1)).to_have_css("color", "rgba(0, 0, 0, 0.87)")
     expect(lab.page.locator("#jupyterlab-splash")).to_have_count(0)
+
+
+def defined(lab):
+    """The macros `m_…` in force, as a new cell of the current notebook sees them."""
+    names = "[d.name for d in __import__('dbtmagic').current().workspace.definitions]"
+    output = lab.run(f"print('In force:', *sorted(n[2:] for n in {names} if n[:2] == 'm_'))").locator(
+        ".jp-OutputArea"
+    )
+    expect(output).to_contain_text("In force:")
+    return output.inner_text().partition("In force:")[2].split()
+
+
+def define(lab, *names):
+    for name in names:
+        expect(lab.run(f"%%dbt\n{{% macro m_{name}() %}}{{% endmacro %}}")).to_contain_text("Defined")
+
+
+def on_cell(lab, text, *commands):
+    select = "panel.content.activeCellIndex = shared.cells.findIndex(c => c.getSource().includes(argument))"
+    lab.on_notebook(select, text)
+    for command in commands:
+        lab.command(f"notebook:{command}")
+
+
+def test_a_definition_ends_when_its_cell_is_deleted_and_not_when_it_is_moved(lab):
+    define(lab, "deleted", "moved", "pasted", "undeleted", "markdown", "copied")
+    on_cell(lab, "m_moved", "move-cell-down", "move-cell-down")
+    on_cell(lab, "m_pasted", "cut-cell", "paste-cell-below")
+    on_cell(lab, "m_undeleted", "delete-cell", "undo-cell-action")
+    on_cell(lab, "m_copied", "duplicate-below")
+    on_cell(lab, "m_copied", "delete-cell")
+    on_cell(lab, "m_markdown", "change-cell-to-markdown")
+    on_cell(lab, "m_deleted", "delete-cell")
+    expect(lab.run("1")).to_contain_text(re.compile("Forgot .*macro m_deleted.*, whose cell is gone"))
+    assert defined(lab) == ["copied", "moved", "pasted", "undeleted"]
+
+
+def test_definitions_follow_their_cells_over_a_reload_and_on_a_shared_kernel(lab, site):
+    define(lab, "kept", "deleted")
+    lab.command("docmanager:save")
+    define(lab, "unsaved")
+    kernel = lab.on_notebook("return panel.sessionContext.session.kernel.id")
+    lab.page.goto(site.url_of("lab/tree/shop/main.ipynb"))
+    lab.wait_for_kernel()
+    assert defined(lab) == ["deleted", "kept"]
+
+    # A copy of a notebook has the same cell ids.
+    shutil.copy(site.root / "shop/main.ipynb", site.root / "shop/copy.ipynb")
+    lab.command("docmanager:open", path="shop/copy.ipynb", kernel={"id": kernel})
+    lab.wait_for_kernel()
+    on_cell(lab, "m_kept", "delete-cell")
+    define(lab, "other")
+    assert defined(lab) == ["deleted", "kept", "other"]
+    lab.command("docmanager:open", path="shop/main.ipynb")
+    on_cell(lab, "m_deleted", "delete-cell")
+    assert defined(lab) == ["kept", "other"]
+    lab.command("docmanager:open", path="shop/copy.ipynb")
+    lab.clear()
+    assert defined(lab) == ["kept"]
+    lab.on_notebook("await panel.context.save(); panel.close()")
 
 
 def test_rows_are_live_after_a_reload_and_saved_after_a_restart(lab, site):
