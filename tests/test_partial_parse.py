@@ -158,6 +158,8 @@ def test_edits_that_dbts_partial_parse_gets_wrong(root):
         {"models/p.sql": 1},
         {"tests/generic/unique.sql": 1},
         {"macros/names.sql": 1},
+        {"models/others.yml": 2},
+        {"models/others.yml": 0, "macros/settings.sql": 1},
         {"models/a.yml": 2},
     ]
     with dbtmagic.Session(root) as edited, dbtmagic.Session(root) as reference:

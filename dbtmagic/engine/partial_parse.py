@@ -24,6 +24,7 @@ class PartialParseCheck:
             if file.parse_file_type is ParseFileType.Schema
         }
         self._targets = _targets(saved)
+        self._macro_texts = {key: macro.macro_sql for key, macro in saved.macros.items()}
         self._known = {*saved.nodes, *saved.disabled, *saved.macros}
 
     def lost_a_yaml_file(self) -> bool:
@@ -40,6 +41,7 @@ class PartialParseCheck:
         return (
             self._changes_every_node(parsed)
             or self._missed_properties(added)
+            or self._missed_callers()
             or self._missed_users({macro.name for macro in added if macro.resource_type == "macro"})
         )
 
@@ -54,6 +56,22 @@ class PartialParseCheck:
         """YAML that was there before its model is not applied to it."""
         bare = {each.name for each in added if getattr(each, "patch_path", "") is None}
         return bool(bare) and any(not bare.isdisjoint(_described(file)) for file in self._yaml_files.values())
+
+    def _missed_callers(self) -> bool:
+        """A macro's callers are left as they were if they are disabled, or if its YAML changed with it."""
+        macros = self._manifest.macros
+        changed = {
+            key
+            for key, text in self._macro_texts.items()
+            if key not in macros or macros[key].macro_sql != text
+        }
+        callers = changed
+        while callers:
+            callers = {key for key, macro in macros.items() if callers.intersection(macro.depends_on.macros)}
+            callers -= changed
+            changed = changed | callers
+        kept = (each for each in _resources(self._manifest) if not self._is_parsed(each))
+        return bool(changed) and any(changed.intersection(each.depends_on.macros) for each in kept)
 
     def _missed_users(self, new_macros: set[str]) -> bool:
         """A `ref`, a `source` or a generic test is not resolved again when its name comes to mean another."""
