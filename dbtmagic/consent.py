@@ -13,8 +13,7 @@ from dbtmagic.engine.tasks import Job
 from dbtmagic.errors import UsageError
 from dbtmagic.wording import listing
 
-WRITING_COMMANDS = frozenset({"build", "run", "seed", "snapshot", "clone", "run-operation"})
-_RUNS_HOOKS = ("test", "freshness")
+WRITING_COMMANDS = frozenset({"build", "run", "seed", "snapshot", "clone"})
 
 
 def refuse_on_production(project: Project, what: str) -> None:
@@ -35,7 +34,7 @@ class Vetting:
             refuse_on_production(project, f"dbt {command}")
         if command in ("build", "run", "snapshot") and not self.in_place:
             self._protect_history(job, selected)
-        if command in WRITING_COMMANDS or command == "test":
+        if command in WRITING_COMMANDS or command in ("test", "run-operation"):
             self._announce(project, selected)
 
     def _refuse_broken(self, job: Job, selected: list[Any]) -> None:
@@ -74,8 +73,6 @@ class Vetting:
 
 
 def _writes(command: str, node: Any) -> bool:
-    if node.resource_type == "operation":
-        return command in _RUNS_HOOKS
     if command == "show":
         return bool(node.resource_type == "seed")  # dbt shows a seed by loading it.
     return command == "test" and bool(getattr(node, "should_store_failures", False))

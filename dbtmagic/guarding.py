@@ -28,8 +28,8 @@ class WriteBan:
     reason: str
     remedy: str
 
-    def error(self, what: str, *details: str) -> UsageError:
-        return UsageError(f"{self.reason}, and {what} would write to it.", *details, self.remedy)
+    def error(self, what: str, *, is_sure: bool = True) -> UsageError:
+        return UsageError(f"{self.reason}, and {what} {'would' if is_sure else 'might'} write.", self.remedy)
 
 
 class WriteConsent:

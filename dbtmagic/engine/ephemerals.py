@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +14,6 @@ from dbtmagic.engine.manifests import fresh, working_copy
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
-
-_HOLDS_A_QUERY = frozenset({"create", "describe", "summarize", "explain", "insert", "copy"})
-_QUERY_HEAD = re.compile(r"(?:with\s+(?:recursive\s+)?)?(?:\w+|\S)", re.I)
 
 
 class _InMemoryCompiler(Compiler):  # type: ignore[misc]
@@ -47,32 +44,46 @@ class Ephemerals:
         }
 
     @cached_property
-    def _ephemeral_name(self) -> re.Pattern[str]:
-        return re.compile(rf"({re.escape(self._compiler.add_ephemeral_prefix(''))}\w+)( as \()?")
+    def _prefix(self) -> str:
+        return str(self._compiler.add_ephemeral_prefix(""))
+
+    def _named_in(self, sql: str, dialect: str | None) -> list[str]:
+        """The ephemeral models that `sql` reads and does not define, as SQL compiled earlier does."""
+        if self._prefix not in sql:
+            return []
+        found = [*sqltext.lex(sql, dialect)]
+        words = [token.word for token in found]
+        names = [sqltext.unquoted(sql[token.start : token.end]) for token in found]
+        mentions = [(name, i) for i, name in enumerate(names) if name in self._ephemerals]
+        defined = {name for name, i in mentions if words[i + 1 : i + 3] == ["as", "("]}
+        return [self._ephemerals[name] for name, _ in mentions if name not in defined]
 
     def ctes_for(self, sql: str, *, is_whole_cell: bool) -> tuple[int, str]:
         """The CTEs that one statement needs for its ephemeral models, and the offset where they go."""
-        mentions = self._ephemeral_name.findall(sql)
-        defined = {name for name, definition in mentions if definition}  # As in SQL compiled earlier.
-        named = [self._ephemerals.get(name) for name, _ in mentions if name not in defined]
+        dialect = self._project.link.warehouse.dialect
+        named = self._named_in(sql, dialect)
         referred = [cte.id for cte in self._node.extra_ctes if is_whole_cell or cte.id in named]
-        needed = dict.fromkeys([*referred, *filter(None, named)])
+        needed = dict.fromkeys([*referred, *named])
         if not needed:
             return 0, ""
-        # dbt gets only the first words, since its SQL parser is slow and refuses long statements.
-        start = _query_start(sql, self._project.link.warehouse.dialect)
-        word = _QUERY_HEAD.match(sql, start + sqltext.lead(sql[start:]))
-        head = sql[start : word.end() if word else None]
+        start = sqltext.query_start(sql, dialect)
+        cursor = sqltext.Cursor(sql, dialect, start)
+        # dbt gets only a first word, since its SQL parser is slow and refuses long statements.
+        if sql.startswith(self._prefix, cursor.token.start):  # `describe NAME` takes a query too.
+            return start, f"{self._injected('select', needed)} * from "
+        if cursor.word != "with":
+            return _past_blanks(sql, start), self._injected("select", needed).removesuffix("select")
+        while cursor.word in ("with", "recursive"):
+            start = cursor.token.end
+            cursor.take()
+        return _past_blanks(sql, start), self._injected("with x", needed)[len("with ") : -1]
+
+    def _injected(self, head: str, needed: Iterable[str]) -> str:
         holder = fresh(self._node)
         holder.compiled_code, holder.extra_ctes = head, [InjectedCTE(id=key, sql="") for key in needed]
         manifest = working_copy(self._manifest)
         manifest.nodes.update(self._fresh_ephemerals(list(needed)))
-        injected: str = self._compiler._recursively_prepend_ctes(holder, manifest, {})[0].compiled_code
-        added = len(injected) - len(head)
-        at = next(
-            i for i in range(len(head) + 1) if injected == head[:i] + injected[i : i + added] + head[i:]
-        )
-        return start + at, injected[at : at + added]
+        return str(self._compiler._recursively_prepend_ctes(holder, manifest, {})[0].compiled_code)
 
     def _fresh_ephemerals(self, unique_ids: list[str]) -> dict[str, Any]:
         """Copies of these ephemeral models and those under them, each compiled at most once in a cell."""
@@ -89,8 +100,5 @@ class Ephemerals:
         return copies
 
 
-def _query_start(sql: str, dialect: str | None) -> int:
-    if sqltext.verb(sql, dialect) not in _HOLDS_A_QUERY:
-        return 0
-    query = re.compile(r"\b(?:select|with)\b|(?<=\bas\s)\s*from\b", re.I).search(sql, sqltext.lead(sql))
-    return query.start() if query else 0
+def _past_blanks(sql: str, start: int) -> int:
+    return len(sql) - len(sql[start:].lstrip())

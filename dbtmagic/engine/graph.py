@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,13 +31,34 @@ def label(node: Any) -> str:
 
 
 def named(project: Project, name: str) -> list[Any]:
-    """The nodes that `name` or `package.name` stands for. As in `ref`, the project's own come first."""
-    found = []
-    for node in relational(project):
-        own = node.name if getattr(node, "is_latest_version", False) else label(node)
-        if name.removeprefix(f"{node.package_name}.") in (own, label(node)) or name == label(node):
-            found.append(node)
+    """The nodes that a name stands for. As in `ref`, the project's own come first.
+
+    It may have a package, a folder, a version or a file's ending: `shop.orders`, `marts/orders`, `orders.v2`.
+    """
+    stem = re.sub(r"\.(?:sql|py|csv)$", "", name.replace("\\", "/"), flags=re.I)
+    last = stem.rpartition("/")[2]
+    suspects = [node for node in relational(project) if node.name in last or last in node.path]
+    found = [node for node in suspects if name in _names_of(node)]
+    found = found or [node for node in suspects if stem in _paths_of(node)]
     return [node for node in found if node.package_name == project.name] or found
+
+
+def _names_of(node: Any) -> set[str]:
+    own = {label(node), node.name} if getattr(node, "is_latest_version", False) else {label(node)}
+    return {*own, *(f"{node.package_name}.{name}" for name in own), node.unique_id, ".".join(node.fqn)}
+
+
+def _paths_of(node: Any) -> set[str]:
+    """Its file's path, with any of the first folders left out, and the same with its name for the file's."""
+    if node.resource_type == "source":
+        return set()
+    path = Path(node.original_file_path)
+    endings = {label(node), node.name} & _names_of(node)
+    if node.resource_type != "snapshot":  # One file can hold several.
+        endings.add(path.stem)
+    folders = path.parent.parts
+    paths = {"/".join([*folders[i:], ending]) for i in range(len(folders) + 1) for ending in endings}
+    return paths | {f"{node.package_name}.{each}" for each in paths}
 
 
 def parent_ids(node: Any) -> list[str]:

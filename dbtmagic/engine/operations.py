@@ -7,10 +7,10 @@ from typing import Any
 
 from dbt.task.run_operation import RunOperationTask
 
-from dbtmagic import sqltext
 from dbtmagic.engine.tasks import Job, prepared
 from dbtmagic.errors import CompilationError, DatabaseError, UsageError
 from dbtmagic.results.outcomes import CommandOutcome, Statement
+from dbtmagic.sqltext import Effect
 from dbtmagic.wording import count, did_you_mean, shorten
 
 
@@ -42,10 +42,13 @@ class _Operation(RunOperationTask):  # type: ignore[misc]
         writes: list[str] = []
         is_begun = False
         for span in (span for statement in self.sent for span in warehouse.split(statement.sql)):
-            verb = sqltext.verb(span.sql, warehouse.dialect)
-            if verb in sqltext.ENDS or (verb in sqltext.BEGINS and warehouse.autocommits):
-                writes, is_begun = [], verb in sqltext.BEGINS
-            elif verb in sqltext.WRITES and not sqltext.creates_temporary(span.sql):
+            statement = warehouse.judge(span.sql)
+            effect = statement.effect
+            if effect in (Effect.COMMIT, Effect.ROLLBACK) or (
+                effect is Effect.BEGIN and warehouse.autocommits
+            ):
+                writes, is_begun = [], effect is Effect.BEGIN
+            elif statement.is_lasting_write or statement.verb in ("call", "do"):
                 writes.append(span.sql.strip())
         if writes and (is_begun or warehouse.holds_transaction(self.job.adapter.connections)):
             raise DatabaseError(

@@ -11,6 +11,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 from sqlglot.optimizer.qualify import qualify
 
+from dbtmagic import sqltext
 from dbtmagic.engine import graph
 from dbtmagic.errors import DbtMagicError, UsageError
 from dbtmagic.explore.lineage import Lineage, Node, node_of
@@ -171,7 +172,8 @@ class ColumnFollower:
         if node.language == "python":
             return _Model(problem="cannot follow: it is a Python model")
         try:
-            query = sqlglot.parse_one(self._explorer.compiled(node), dialect=self._dialect)
+            sql = sqltext.without_byte_order_marks(self._explorer.compiled(node), self._dialect)
+            query = sqlglot.parse_one(sql, dialect=self._dialect)
         except DbtMagicError as error:
             return _Model(problem=f"cannot follow: it does not compile ({_gist(error.message)})")
         except SqlglotError as error:

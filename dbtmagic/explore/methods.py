@@ -62,7 +62,7 @@ class Exploring(ABC):
         from dbtmagic.explore.ctes import count_ctes
         from dbtmagic.explore.subjects import exploring
 
-        with exploring(self.workspace, f"Counting the CTEs of {model}") as explorer:
+        with exploring(self.workspace, "Counting CTEs", f"Counting the CTEs of {model}") as explorer:
             return count_ctes(explorer, explorer.model(model))
 
     def profile(self, table: Any) -> pd.DataFrame:
@@ -70,7 +70,7 @@ class Exploring(ABC):
         from dbtmagic.explore.profile import profile
         from dbtmagic.explore.subjects import exploring
 
-        with exploring(self.workspace, "Profiling", self.python) as explorer:
+        with exploring(self.workspace, "A profile", "Profiling", self.python) as explorer:
             return profile(explorer, explorer.subject(table))
 
     def diff(
@@ -93,7 +93,7 @@ class Exploring(ABC):
             raise UsageError(f"`limit` is a number of rows, not {limit!r}.")
         if after is not None and state is not None:
             raise UsageError("--state goes with one model, which is compared with production's.")
-        with exploring(self.workspace, "Comparing", self.python) as explorer:
+        with exploring(self.workspace, "A diff", "Comparing", self.python) as explorer:
             if after is None:
                 sides = explorer.built_and_defined(before, state)
             else:
@@ -120,5 +120,5 @@ class Exploring(ABC):
         from dbtmagic.explore.column_lineage import ColumnFollower
         from dbtmagic.explore.subjects import exploring
 
-        with exploring(workspace, f"Following {column}") as explorer:
+        with exploring(workspace, "Lineage", f"Following {column}") as explorer:
             return ColumnFollower(explorer, defined_in_session(workspace, explorer.project)).follow(column)

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 from dbt.adapters.base import BaseRelation
 
@@ -19,7 +18,7 @@ from dbtmagic.explore.dialects import Column, dialect_for
 from dbtmagic.querying import Query
 from dbtmagic.results.columns import type_name
 from dbtmagic.results.result import Result
-from dbtmagic.results.tables import is_table, to_arrow
+from dbtmagic.results.tables import is_table, same_contents, to_arrow
 from dbtmagic.wording import did_you_mean
 from dbtmagic.workspace import Workspace
 
@@ -196,11 +195,13 @@ class Explorer:
 
 @contextmanager
 def exploring(
-    workspace: Workspace, activity: str, python: Mapping[str, Any] | None = None
+    workspace: Workspace, work: str, activity: str, python: Mapping[str, Any] | None = None
 ) -> Iterator[Explorer]:
+    """`work` names it in the refusal of a write, as "A diff" does."""
     # With no transaction, so that a statement that may fail does not take the later ones with it.
     with (
         workspace.working(activity) as project,
+        project.link.gate.read_only(work),
         workspace.cells.cell(project, Query("", autocommit=True)) as context,
     ):
         yield Explorer(workspace, project, context, python or {})
@@ -216,6 +217,4 @@ def _choose(spellings: Any) -> str:
 
 def _same(value: Any, other: Any) -> bool:
     """Whether a variable holds just what a result does, as after `-o NAME`."""
-    if isinstance(value, pd.DataFrame) and isinstance(other, Result):
-        return value.equals(other.df)
-    return value is other or (isinstance(other, Result) and value is other.table)
+    return value is other or (isinstance(other, Result) and same_contents(value, other))

@@ -7,11 +7,11 @@ import re
 import select
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from enum import Enum, auto
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import agate
 import pyarrow as pa
@@ -22,6 +22,7 @@ from dbtmagic.reporting import Voice
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.tables import to_arrow
 from dbtmagic.settings import Settings
+from dbtmagic.sqltext import Effect, SqlStatement
 from dbtmagic.warehouses import fetching, uploads
 from dbtmagic.warehouses.literals import Literals
 
@@ -40,6 +41,29 @@ class Transactions(Enum):
     NONE = auto()
 
 
+class Placement(Enum):
+    """Where a statement runs, as to the cell's transaction."""
+
+    INSIDE = auto()
+    EITHER = auto()
+    """It needs none, and leaves one that is open as it is."""
+    OUTSIDE = auto()
+    """The warehouse refuses it inside one."""
+    COMMITS = auto()
+    """The warehouse commits the open one first."""
+
+
+class ReadOnlyMode(Protocol):
+    """A warehouse's own way to stop the writes of one statement, other than to temporary objects."""
+
+    def admits(self, statement: SqlStatement) -> bool:
+        """Whether the statement may be sent in this mode."""
+
+    def sending(self, statement: SqlStatement) -> AbstractContextManager[None]: ...
+
+    def is_refusal(self, error: BaseException) -> bool: ...
+
+
 class Warehouse:
     """What is particular to one kind of warehouse. `connections` is always dbt's connection manager."""
 
@@ -48,6 +72,8 @@ class Warehouse:
     transactions = Transactions.ADAPTER
     is_known = False
     """Whether it is known which statements a rollback undoes."""
+    writing_methods: tuple[str, ...] = ("submit_python_job",)
+    """The adapter's methods that write without sending SQL."""
 
     def __init__(self, credentials: Any, root: Path, settings: Settings, voice: Voice) -> None:
         self.credentials = credentials
@@ -71,7 +97,7 @@ class Warehouse:
     # Connections
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self, may_write: Callable[[], bool] = bool) -> Iterator[None]:
         """Spans all work of one cell or command."""
         yield
 
@@ -123,6 +149,9 @@ class Warehouse:
     def split(self, sql: str) -> list[sqltext.Span]:
         return sqltext.split(sql, self.dialect)
 
+    def judge(self, sql: str) -> SqlStatement:
+        return sqltext.judge(sql, self.dialect)
+
     def execute(
         self, connections: Any, plain: Execute, sql: str, fetch: bool, limit: int | None
     ) -> tuple[Any, agate.Table]:
@@ -148,7 +177,7 @@ class Warehouse:
 
     def gives_rows(self, sql: str, table: pa.Table) -> bool:
         """Whether `table` is rows, and not a count or a status."""
-        return bool(table.num_columns) and not sqltext.gives_only_a_count(sql, self.dialect)
+        return bool(table.num_columns) and not self.judge(sql).gives_only_a_count
 
     def error_message(self, error: BaseException) -> str:
         return str(getattr(error, "msg", error))
@@ -169,20 +198,28 @@ class Warehouse:
 
     # Transactions
 
-    def fits_transaction(self, connections: Any, statements: list[str]) -> bool:
-        """Whether these statements can run in one transaction."""
+    def has_transactions(self, connections: Any) -> bool:
+        return self.transactions is not Transactions.NONE
+
+    def placement(self, statement: SqlStatement) -> Placement:
+        return Placement.INSIDE
+
+    def can_join(self, connections: Any, statement: SqlStatement, pending: list[SqlStatement]) -> bool:
+        """Whether a statement can be in one transaction with these writes. In doubt it is tried."""
         return True
 
-    def needs_transaction(self, verb: str) -> bool:
-        """Whether a cell begins its transaction for a statement, if it has none yet."""
-        return True
-
-    def commits_first(self, verb: str) -> bool:
-        """Whether a statement ends the transaction that it finds, and runs outside any."""
+    def survives_rollback(self, statement: SqlStatement) -> bool:
         return False
 
-    def survives_rollback(self, sql: str) -> bool:
-        return False
+    def may_fail_halfway(self, statement: SqlStatement) -> bool:
+        """Whether some of its work can stay if it fails outside a transaction, as a procedure's can."""
+        return statement.effect is Effect.UNKNOWN and statement.verb in ("block", "call", "execute", "exec")
+
+    def leave_any_transaction(self, connection: Any) -> None:
+        """After a failure, when a cancellation may have hit the `begin` or the `rollback` itself."""
+
+    def read_only_mode(self, connections: Any) -> ReadOnlyMode | None:
+        return None
 
     def end_implicit_transaction(self, connection: Any, *, keep: bool) -> None:
         """Many drivers begin a transaction unasked, and know of its end only if they are told."""

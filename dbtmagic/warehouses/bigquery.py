@@ -14,7 +14,6 @@ import pyarrow as pa
 from google.cloud import bigquery
 from pyarrow import parquet
 
-from dbtmagic import sqltext
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.result import NO_ROWS
 from dbtmagic.warehouses import uploads
@@ -73,6 +72,11 @@ class BigQuery(Warehouse):
     transactions = Transactions.NONE
     dialect = "bigquery"
     literals = BigQueryLiterals("bigquery")
+    writing_methods = (
+        *("alter_table_add_columns", "alter_table_add_remove_columns", "copy_table", "drop_relation"),
+        *("drop_schema", "grant_access_to", "load_dataframe", "rename_relation", "submit_python_job"),
+        *("sync_struct_columns", "update_columns", "update_table_description", "upload_file"),
+    )
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -112,10 +116,6 @@ class BigQuery(Warehouse):
             for column, field in zip(table.columns, rows.schema, strict=False)
         )
         return table_of(table.column_names, columns)
-
-    def gives_rows(self, sql: str, table: pa.Table) -> bool:
-        # A script answers as its last statement does.
-        return super().gives_rows(sqltext.split(sql, "hive")[-1].sql if ";" in sql else sql, table)
 
     def blamed_line(self, message: str) -> int | None:
         return int(blamed[1]) if (blamed := _BLAMED_LINE.search(message)) else None

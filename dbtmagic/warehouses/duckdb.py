@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copy
-import itertools
 import re
 import tempfile
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +23,12 @@ from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbtmagic import sqltext
 from dbtmagic.reporting import Voice
 from dbtmagic.results.agate_view import ArrowTable
+from dbtmagic.results.columns import type_name
 from dbtmagic.results.result import NO_ROWS
 from dbtmagic.settings import Settings
-from dbtmagic.warehouses.base import Execute, Warehouse
+from dbtmagic.sqltext import Effect, SqlStatement
+from dbtmagic.warehouses.base import Execute, Placement, ReadOnlyMode, Warehouse
+from dbtmagic.warehouses.duckdb_catalog import Catalog, DuckDBReadOnly
 from dbtmagic.warehouses.duckdb_file import FileHold, is_file, waiting_for_lock
 from dbtmagic.warehouses.duckdb_paths import RelativePaths
 from dbtmagic.warehouses.fetching import table_of
@@ -36,6 +39,10 @@ _BATCH_ROWS = 65_536
 _GARBLED = re.compile(
     r"""("(?:[^"]|"")*"|'(?:[^']|'')*')|\b(?:UHUGEINT|BIGNUM|BIT|VARIANT|TIME WITH TIME ZONE)\b"""
 )
+# A result that goes back gets these types again. DuckDB would read them from Arrow as text or decimals.
+_LOST_IN_ARROW = re.compile(
+    r"^(?:U?HUGEINT|BIGNUM|BIT|UUID|JSON|TIME WITH TIME ZONE|ENUM\(.*\))(?:\[\d*\])*$", re.S
+)
 _NATIVE = {
     "HUGEINT": "integer",
     "UHUGEINT": "integer",
@@ -43,9 +50,10 @@ _NATIVE = {
     "UUID": "uuid",
     "TIME WITH TIME ZONE": "time",
 }
-_OUTSIDE_TRANSACTIONS = frozenset({"checkpoint", "force", "attach", "detach", "use", "vacuum"})
-_CALLS_CHECKPOINT = re.compile(r"\s*(?:call|pragma)\s+(?:force_)?checkpoint\b", re.I)
-_COPIES_OUT = re.compile(r"\bto\s+'", re.I)
+_CHECKPOINTS = {"checkpoint", "force_checkpoint"}
+_FIXED_WIDTH = re.compile(
+    r"U?(?:TINY|SMALL|BIG|HUGE)?INT(?:EGER)?|BOOLEAN|DOUBLE|FLOAT|DATE|DECIMAL\(.*\)|TIME[\w ]*"
+)
 
 
 class DuckDBLiterals(Literals):
@@ -62,6 +70,7 @@ class DuckDB(Warehouse):
     is_known = True
     dialect = "duckdb"
     literals = DuckDBLiterals("duckdb")
+    writing_methods = ("submit_python_job", "store_relation")
 
     def __init__(self, credentials: Any, root: Path, settings: Settings, voice: Voice) -> None:
         # dbt would resolve these against the working folder, and make a new, empty database there.
@@ -79,20 +88,36 @@ class DuckDB(Warehouse):
         self._hold = FileHold(located)
         self._paths = RelativePaths(root)
         self._is_invalidated = False
+        self._written_database: str | None = None
+        self._may_write: Callable[[], bool] = bool
+        self._unloaded_sources: set[str] = set()
 
     @cached_property
     def _environment(self) -> Any:
-        return environments.create(self.credentials)
+        environment = environments.create(self.credentials)
+        environment.load_source = partial(self._load_source, environment.load_source)
+        return environment
+
+    def _load_source(self, load: Callable[[str, Any], None], plugin: str, source: Any) -> None:
+        """dbt-duckdb copies a plugin's source into a table whenever `source()` names it."""
+        if self._may_write():
+            load(plugin, source)
+        elif source.name not in self._unloaded_sources:
+            self._unloaded_sources.add(source.name)
+            self.voice.warn(
+                f"The source {source.name} is read as it was last loaded, since loading it writes."
+            )
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self, may_write: Callable[[], bool] = bool) -> Iterator[None]:
+        outer, self._may_write, self._unloaded_sources = self._may_write, may_write, set()
         # dbt-duckdb keeps one database for the whole process.
         other, DuckDBConnectionManager._ENV = DuckDBConnectionManager._ENV, self._environment
         try:
             with self._hold.in_use(self._environment):
                 yield
         finally:
-            DuckDBConnectionManager._ENV = other
+            DuckDBConnectionManager._ENV, self._may_write = other, outer
 
     def open(self, plain: Callable[[Any], Any], connection: Any) -> Any:
         return waiting_for_lock(lambda: plain(connection))
@@ -129,19 +154,20 @@ class DuckDB(Warehouse):
         with connections.exception_handler(sql):
             if not connections.supervisor:
                 return self._execute(connections, cursor, sql, fetch, limit)
-            self._hold.before(connection, sql)
-            with self._paths.resolving(cursor, sql):
-                return self._execute(connections, cursor, sql, fetch, limit)
+            statement = self.judge(sql)
+            self._hold.before(connection, statement)
+            with self._paths.resolving(cursor, statement) as resolved:
+                return self._execute(connections, cursor, resolved, fetch, limit)
 
     def _execute(
         self, connections: Any, cursor: Any, sql: str, fetch: bool, limit: int | None
     ) -> tuple[Any, agate.Table]:
         head, last = sqltext.last_apart(sql, self.dialect) if fetch else (sql, "")
         if head:
-            cursor.execute(head)
+            cursor.execute(head).complete()  # A query runs only as far as it is read.
         if not last:
             return connections.get_response(cursor), ArrowTable(NO_ROWS)
-        if sqltext.gives_only_a_count(last, self.dialect):
+        if self.judge(last).gives_only_a_count:
             cursor.execute(last)
             response = connections.get_response(cursor)
             name = cursor.description[0][0]
@@ -163,9 +189,14 @@ class DuckDB(Warehouse):
         if is_projected:
             casts = (f"cast(#{position} as {kind})" for position, kind in enumerate(exported, 1))
             relation = relation.project(", ".join(casts))
+        budget, statement = self.budget(limit), self.judge(sql)
+        is_narrow = len(types) < 100 and all(map(_FIXED_WIDTH.fullmatch, types))
+        rows = _BATCH_ROWS if is_narrow else budget.batch_rows(_BATCH_ROWS)
         try:
-            with relation.to_arrow_reader(min(limit or _BATCH_ROWS, _BATCH_ROWS)) as reader:
-                table = pa.Table.from_batches(self.budget(limit).take(reader), reader.schema)
+            with relation.to_arrow_reader(min(limit or rows, rows)) as reader:
+                table = pa.Table.from_batches(budget.take(reader), reader.schema)
+                if limit and (statement.effect is not Effect.READ or statement.has_word("nextval")):
+                    deque(reader, maxlen=0)  # A limit must not cut a write short.
         except (duckdb.Error, OSError) as error:
             if is_projected:
                 added = relation.sql_query().partition(sql.strip())[0].count("\n")
@@ -188,37 +219,36 @@ class DuckDB(Warehouse):
     def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
         return sqltext.quoted_line(self.error_message(error))
 
-    def fits_transaction(self, connections: Any, statements: list[str]) -> bool:
-        if connections.disable_transactions:
-            return False
-        verbs = [sqltext.verb(sql, self.dialect) for sql in statements]
-        if _OUTSIDE_TRANSACTIONS.intersection(verbs) or any(map(_CALLS_CHECKPOINT.match, statements)):
-            return False
-        writes = [sql for sql, verb in zip(statements, verbs, strict=True) if verb in sqltext.WRITES]
-        return len(writes) < 2 or len(self._written_databases(connections, writes)) < 2
+    def has_transactions(self, connections: Any) -> bool:
+        return not connections.disable_transactions
 
-    def _written_databases(self, connections: Any, writes: list[str]) -> set[str]:
+    def placement(self, statement: SqlStatement) -> Placement:
+        is_checkpoint = statement.verb in ("checkpoint", "force", "call", "pragma")
+        if statement.verb == "detach" or (is_checkpoint and _CHECKPOINTS.intersection(statement.head[:2])):
+            return Placement.OUTSIDE
+        return Placement.INSIDE
+
+    def can_join(self, connections: Any, statement: SqlStatement, pending: list[SqlStatement]) -> bool:
         """One transaction can write to only one database, temporary tables aside."""
-        listed = "select lower(database_name), database_name = current_database() from duckdb_databases()"
-        databases = dict(_cursor(connections).execute(f"{listed} where not internal").fetchall())
-        if len(databases) < 2:
-            return set(databases)
-        current = next(name for name, is_current in databases.items() if is_current)
-        written = set()
-        for sql in writes:
-            words = [token.text.lower() for token in sqltext.tokens(sql, self.dialect)]
-            end = next((i for i, word in enumerate(words) if word in ("as", "(", "select", "set")), None)
-            head = words[:end]
-            if not sqltext.creates_temporary(sql):
-                qualifiers = (word for word, after in itertools.pairwise(head) if after == ".")
-                written.add(next((word for word in qualifiers if word in databases), current))
-        return written
+        if not pending:
+            self._written_database = None
+        if not statement.is_lasting_write or (pending and pending[-1].targets == statement.targets):
+            return True
+        with connections.exception_handler(statement.sql):
+            wanted = Catalog(_cursor(connections)).written_database(statement)
+        earlier, self._written_database = self._written_database, wanted or self._written_database
+        return earlier in (None, self._written_database)
 
-    def survives_rollback(self, sql: str) -> bool:
-        verb = sqltext.verb(sql, self.dialect)
-        return verb in ("set", "reset", "export", "install", "load") or (
-            verb == "copy" and bool(_COPIES_OUT.search(sql))
-        )
+    def survives_rollback(self, statement: SqlStatement) -> bool:
+        copies_out = statement.verb == "copy" and statement.targets == (None,) and statement.head[1] != "from"
+        return copies_out or statement.verb in ("set", "reset", "use", "export", "install", "load")
+
+    def leave_any_transaction(self, connection: Any) -> None:
+        with suppress(duckdb.Error):  # There is none.
+            connection.handle.cursor().execute("rollback")
+
+    def read_only_mode(self, connections: Any) -> ReadOnlyMode | None:
+        return DuckDBReadOnly(_cursor(connections)) if self.has_transactions(connections) else None
 
     @contextmanager
     def building(self, adapter: Any, relations: list[Any]) -> Iterator[None]:
@@ -226,7 +256,20 @@ class DuckDB(Warehouse):
         yield
 
     def upload(self, connections: Any, name: str, table: pa.Table) -> str:
-        _cursor(connections).register(name, table)
+        cursor = _cursor(connections)
+        types = [type_name(field) for field in table.schema]
+        if not any(map(_LOST_IN_ARROW.search, types)):
+            cursor.register(name, table)
+            return name
+        columns = (
+            f"cast(#{position} as {kind})" if _LOST_IN_ARROW.search(kind) else f"#{position}"
+            for position, kind in enumerate(types, 1)
+        )
+        names = map(self.literals.identifier, table.column_names)
+        # Arrow's widest decimals are past DuckDB's, so they go as text.
+        wide = [f.with_type(pa.string()) if pa.types.is_decimal256(f.type) else f for f in table.schema]
+        relation = cursor.from_arrow(table.cast(pa.schema(wide)))
+        cursor.register(name, relation.project(", ".join(map("{} as {}".format, columns, names))))
         return name
 
     def drop_upload(self, connections: Any, name: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import threading
 import time
@@ -13,6 +14,7 @@ import duckdb
 from dbt.adapters.exceptions import FailedToConnectError
 
 from dbtmagic import sqltext
+from dbtmagic.sqltext import Effect, SqlStatement
 from dbtmagic.wording import listing
 
 T = TypeVar("T")
@@ -21,13 +23,6 @@ _LOCK_WAIT_SECONDS = 3.0
 _NOT_A_FILE = re.compile(r"^$|^:memory:|^\w{2,}:")
 _LOCKED = re.compile(
     r'(?:Could not set lock on|Cannot open) file "(.*?)".*?(?:held|open) in\s+(.*?\(PID \d+\))', re.S
-)
-# Only these statements change the state below. The group is the setting or extension that one names.
-_CHANGES_STATE = re.compile(
-    rf"""(?:^|;){sqltext.BLANK}(?:
-    (?:set|reset|pragma|load)\s+(?:(?:global|session|local)\s+)?([^\s=;(]+)
-    |use|prepare|attach|call|connect|create\s+(?:or\s+replace\s+)?(?:local|temp|secret))""",
-    re.I | re.S | re.X,
 )
 _IS_IN_MEMORY = "database_name in (select database_name from duckdb_databases() where path is null)"
 # Rows of kind, name and value: all that would not be there after opening the database again.
@@ -82,6 +77,7 @@ class FileHold:
         """The notebook's connections. A command closes its own."""
         self._fresh_states: dict[int, set[Any]] = {}
         self._named: set[str] = set()
+        self._is_seeded = False
         self._reason: str | None = None
 
     @contextmanager
@@ -108,14 +104,19 @@ class FileHold:
         others = [other for other in self._connections if other.state == "open" and other is not connection]
         self._connections = [*others, connection]
         self._fresh_states.pop(id(connection), None)
-        self._named = self._named if others else set()
+        if not others:
+            self._named, self._is_seeded = set(), False
         self._reason = None
 
-    def before(self, connection: Any, sql: str) -> None:
+    def before(self, connection: Any, statement: SqlStatement) -> None:
         """Reading the state takes longer than most cells, so it is put off until a statement changes it."""
         self._reason = None
-        if self._has_files and (named := _CHANGES_STATE.findall(sql)):
-            self._named.update(name.strip("'\"").lower() for name in named)
+        if not self._has_files:
+            return
+        self._is_seeded |= statement.has_word("setseed")
+        if statement.temporary or statement.effect in (Effect.SESSION, Effect.UNKNOWN):
+            if statement.verb in ("set", "reset", "pragma", "load"):
+                self._named.add(_setting_or_extension(statement))
             if id(connection) not in self._fresh_states:
                 self._fresh_states[id(connection)] = _state(connection.handle.cursor())
 
@@ -128,6 +129,8 @@ class FileHold:
 
     def _would_lose(self) -> set[str]:
         lost = {"setting file_search_path"} if "file_search_path" in self._named else set()
+        if self._is_seeded:
+            lost.add("the random seed")
         if self._has_memory:
             stored = _state(self._environment.conn, _MACROS)
             lost |= {f"{kind} {name}" for kind, name, _ in stored if kind in _STORED}
@@ -170,6 +173,12 @@ class FileHold:
                     self._is_timed = False
                     self.release()
                     return
+
+
+def _setting_or_extension(statement: SqlStatement) -> str:
+    after_verb = itertools.islice(sqltext.lex(statement.sql, statement.dialect), 1, None)
+    named = (token for token in after_verb if token.word not in ("global", "session", "local"))
+    return next((sqltext.unquoted(statement.sql[start:end]).lower() for _, start, end in named), "")
 
 
 def _state(cursor: Any, *more: str) -> set[Any]:

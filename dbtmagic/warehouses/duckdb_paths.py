@@ -1,8 +1,8 @@
 """A cell's own relative paths mean the notebook's folder, and a model's mean the project's.
 
-DuckDB looks for a plain name in the working folder and then on `file_search_path`, which is the project. That
-is right except in two cases: a glob is matched on the search path alone, and a model's view would read a
-file of the notebook's that has the same name as the project's.
+DuckDB looks for a plain name in the working folder and then on `file_search_path`, which is the project. It
+matches a glob on the search path alone. So a statement that reads a view of the project's files runs in the
+project's folder, with its own paths written in full. So are those of a view that a cell makes.
 """
 
 from __future__ import annotations
@@ -11,81 +11,154 @@ import contextlib
 import glob
 import os
 import re
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dbtmagic.errors import UsageError
+from dbtmagic import sqltext
+from dbtmagic.sqltext import SqlStatement, Token
 
-_QUOTED = re.compile(r"""(['"])(.*?)\1""")
-_WRITES_FILE = re.compile(r"\b(?:copy|export|attach)\b", re.I)
-_RELATIVE_PATH = re.compile(r"(?![/~\\])[^:\n]{0,500}(?:\.[A-Za-z*]\w*|/[^:\n]{0,200})")
+_DIALECT = "duckdb"
+_QUOTED = (sqltext.STRING, sqltext.QUOTED_NAME)
+_IS_ABSOLUTE = re.compile(r"$|[/~\\]|\w*:")
 _IS_GLOB = re.compile(r"[*?\[]")
-_CREATES_VIEW = re.compile(
-    r"\bcreate\s+(?:\w+\s+){0,3}view\s+(?:if\s+not\s+exists\s+)?(?:\S*\.)?\"?(\w+)", re.I
+_READS_FILES = re.compile(r"read_\w+|\w+_scan|parquet_\w+|glob|sniff_csv|st_read")
+_TAKES_FROM = ("extract", "trim", "substring", "overlay")
+_ENDS_FROM = frozenset(
+    {"select", "where", "group", "order", "having", "qualify", "window", "set", "returning"}
 )
-_VIEWS = "select lower(view_name), sql from duckdb_views() where not internal and not temporary"
+_VIEWS = "select lower(view_name), sql from duckdb_views() where not internal"
+
+
+@dataclass
+class _Bracket:
+    function: str = ""
+    is_from_clause: bool = False
+    is_first_argument: bool = True
+
+
+@dataclass(frozen=True)
+class _Path:
+    token: Token
+    text: str
+    is_written: bool
+
+    @property
+    def is_here(self) -> bool:
+        return self.is_written or _exists(self.text, os.getcwd())
 
 
 class RelativePaths:
     def __init__(self, root: Path) -> None:
         self._root = str(root)
-        self._views: list[tuple[str, str]] | None = None
-        """Each view that reads one of the project's files, with its path."""
-        self._views_of_cells: set[str] = set()
+        self._search_path = self._root
+        if "," in self._root:  # DuckDB cuts its search path at commas.
+            folder = tempfile.mkdtemp(prefix="dbtmagic-")
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            self._search_path = os.path.join(folder, "project")
+            os.symlink(root, self._search_path)
+        self._views: set[str] | None = None
+        """The views that read the project's files, themselves or through other views."""
         self._is_searching = True
 
     def start(self, cursor: Any) -> None:
         """Set up a new connection."""
-        self._search(cursor, self._root)
+        self._search(cursor, self._search_path)
         self.forget_views()
 
     def forget_views(self) -> None:
         self._views = None
 
-    def resolving(self, cursor: Any, sql: str) -> contextlib.AbstractContextManager[None]:
-        """Spans one statement of the notebook's."""
+    @contextlib.contextmanager
+    def resolving(self, cursor: Any, statement: SqlStatement) -> Iterator[str]:
+        """Spans one statement of the notebook's, and gives the text to send."""
+        sql = statement.sql
         if not self._is_searching:
-            self._search(cursor, self._root)
+            self._search(cursor, self._search_path)
         if os.getcwd() == self._root:
-            return contextlib.nullcontext()
+            yield sql
+            return
         if self._views is None:
-            found = (
-                (name, path) for name, text in cursor.execute(_VIEWS).fetchall() for path in _paths(text)
-            )
-            self._views = [(name, path) for name, path in found if os.path.isfile(Path(self._root, path))]
-        own = list(filter(_is_here, _paths(sql)))
-        if own and (created := _CREATES_VIEW.search(sql)):
-            self._views_of_cells.add(created[1].lower())
-        misled = [
-            view for view in self._views if os.path.isfile(view[1]) and view[0] not in self._views_of_cells
-        ]
-        if misled and not (own or _WRITES_FILE.search(sql) or _mentions(sql, self._views_of_cells)):
-            return contextlib.chdir(self._root)
-        for name, path in misled:
-            if _mentions(sql, {name}):
-                raise UsageError(
-                    f"The view {name} reads the project's {path}, but beside this statement's own paths it "
-                    "would read the file of that name in the notebook's folder.",
-                    "Give the statement's own paths in full, or rename one of the files.",
-                )
-        if any(map(_IS_GLOB.search, own)):
+            self._views = self._views_of_project_files(cursor)
+        reads_view = bool(self._views) and not self._views.isdisjoint(_names(sql))
+        own = [path for path in _paths(sql, statement.verb) if path.is_here]
+        if statement.kind == "view":
+            self.forget_views()
+        if reads_view or statement.kind == "view":
+            sql = _in_full(sql, own)
+        elif any(_IS_GLOB.search(path.text) for path in own):
             self._search(cursor, "")
-        return contextlib.nullcontext()
+        with contextlib.chdir(self._root) if reads_view else contextlib.nullcontext():
+            yield sql
+
+    def _views_of_project_files(self, cursor: Any) -> set[str]:
+        views = cursor.execute(_VIEWS).fetchall()
+        found = {name for name, sql in views if any(_exists(path.text, self._root) for path in _paths(sql))}
+        readers = [(name, _names(sql)) for name, sql in views] if found else []
+        while more := {name for name, names in readers if name not in found and not found.isdisjoint(names)}:
+            found |= more
+        return found
 
     def _search(self, cursor: Any, folder: str) -> None:
         """Change the search path, unless the user has set one."""
-        if cursor.execute("select current_setting('file_search_path')").fetchone()[0] in ("", self._root):
+        ((present,),) = cursor.execute("select current_setting('file_search_path')").fetchall()
+        if present in ("", self._search_path):
             cursor.execute("set file_search_path = '{}'".format(folder.replace("'", "''")))
         self._is_searching = bool(folder)
 
 
-def _paths(sql: str) -> list[str]:
-    return [text for _, text in _QUOTED.findall(sql) if _RELATIVE_PATH.fullmatch(text)]
+def _paths(sql: str, verb: str = "") -> Iterator[_Path]:
+    """The relative paths that stand where DuckDB takes a table or a file."""
+    if "'" not in sql and '"' not in sql:
+        return
+    brackets, before = [_Bracket()], ""
+    for token in sqltext.lex(sql, _DIALECT):
+        word, bracket = token.word, brackets[-1]
+        if word in ("(", "["):
+            is_list_of_files = word == "[" and before == "("
+            brackets.append(_Bracket(bracket.function if is_list_of_files else before))
+        elif word in (")", "]") and len(brackets) > 1:
+            brackets.pop()
+        elif word == "from" and before != "distinct" and bracket.function not in _TAKES_FROM:
+            bracket.is_from_clause = True
+        elif word in _ENDS_FROM:
+            bracket.is_from_clause = False
+        elif word == "=":
+            bracket.is_first_argument = False
+        elif word in _QUOTED and not _IS_ABSOLUTE.match(
+            text := sqltext.unquoted(sql[token.start : token.end])
+        ):
+            is_outermost = len(brackets) == 1
+            is_written = is_outermost and (verb, before) in (("copy", "to"), ("export", "database"))
+            is_table = bracket.is_from_clause and before in ("from", "join", ",") and "." in text
+            is_argument = bracket.is_first_argument and before in ("(", "[", ",")
+            if is_written or is_table or (is_argument and _READS_FILES.fullmatch(bracket.function)):
+                yield _Path(token, text, is_written)
+        before = word
 
 
-def _is_here(path: str) -> bool:
-    return os.path.exists(path) or bool(next(glob.iglob(path, recursive=True), None))
+def _in_full(sql: str, paths: list[_Path]) -> str:
+    pieces, end = [], 0
+    for path in paths:
+        folder = glob.escape(os.getcwd()) if _IS_GLOB.search(path.text) else os.getcwd()
+        full = os.path.join(folder, path.text).replace("'", "''")
+        pieces += [sql[end : path.token.start], f"'{full}'"]
+        end = path.token.end
+    return "".join([*pieces, sql[end:]])
 
 
-def _mentions(sql: str, names: set[str]) -> bool:
-    return bool(names) and not names.isdisjoint(re.findall(r"\w+", sql.lower()))
+def _exists(path: str, folder: str) -> bool:
+    if "\0" in path:
+        return False
+    return os.path.exists(os.path.join(folder, path)) or any(
+        glob.iglob(path, root_dir=folder, recursive=True)
+    )
+
+
+def _names(sql: str) -> set[str]:
+    found = (token for token in sqltext.lex(sql, _DIALECT) if token.word != sqltext.STRING)
+    return {sqltext.unquoted(sql[token.start : token.end]).lower() for token in found}

@@ -20,6 +20,9 @@ from dbtmagic.warehouses import interrupts
 
 Batch = TypeVar("Batch", pa.Table, pa.RecordBatch)
 _BATCH_ROWS = 2000
+# A batch is sized as if each row were this large, so that it cannot pass the limit on memory by much.
+_LARGE_ROW_BYTES = 250_000
+_FEWEST_BATCH_ROWS = 64
 # For a column with no value to tell its type by. The first that fits the driver's name for the type counts.
 _TYPES_BY_NAME = (
     ("array|struct|map|range|point", pa.string()),
@@ -45,11 +48,15 @@ class Budget:
         self.rows = self._bytes = 0
 
     def spend(self, rows: int, size: int) -> None:
-        interrupts.raise_if_pending()
+        interrupts.give_up_if_waiting()
         self.rows += rows
         self._bytes += size
         if self._bytes > self.most_bytes:
             raise self.exceeded()
+
+    def batch_rows(self, most: int) -> int:
+        """How many rows to ask for at once, where their size is not known."""
+        return min(max(self.most_bytes // _LARGE_ROW_BYTES, _FEWEST_BATCH_ROWS), most)
 
     def exceeded(self) -> LimitError:
         return LimitError(
@@ -93,7 +100,8 @@ def _batches(cursor: Any, budget: Budget) -> Iterator[Sequence[Any]]:
         if rows := cursor.fetchall()[: budget.limit]:
             yield rows
         return
-    while wanted := _BATCH_ROWS if budget.limit is None else min(_BATCH_ROWS, budget.limit - budget.rows):
+    size = budget.batch_rows(_BATCH_ROWS)
+    while wanted := size if budget.limit is None else min(size, budget.limit - budget.rows):
         if not (rows := cursor.fetchmany(wanted)):
             return
         yield rows

@@ -6,7 +6,7 @@ import copy
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from dbtmagic.errors import LimitError, NeedsWarehouseError
@@ -14,6 +14,7 @@ from dbtmagic.guarding import WriteBan
 from dbtmagic.results.outcomes import Statement
 from dbtmagic.warehouses import interrupts, managers
 from dbtmagic.warehouses.base import Warehouse
+from dbtmagic.warehouses.write_guard import WriteGuard
 
 _STATEMENT = "dbtmagic_statement"
 
@@ -37,13 +38,16 @@ class Gate:
         connections.profile = copy.copy(connections.profile)
         connections.profile.credentials = self.warehouse.credentials
         self.warehouse.take_over_reading(connections)
+        for name in self.warehouse.writing_methods:
+            if method := getattr(adapter, name, None):
+                setattr(adapter, name, self._unless_banned(name, method))
 
     @contextmanager
     def in_use(self, target_ban: Callable[[], WriteBan | None]) -> Iterator[None]:
         """Spans all work on one target. Two targets with the same credentials share a gate."""
         outer, self._target_ban = self._target_ban, target_ban
         try:
-            with self.warehouse.in_use():
+            with interrupts.Guard(), self.warehouse.in_use(lambda: not (self.dry or self.ban)):
                 yield
         finally:
             self._target_ban = outer
@@ -75,39 +79,77 @@ class Gate:
         if self.dry:
             raise NeedsWarehouseError("This needs an answer from the warehouse. Run the cell to see it.")
 
+    @property
+    def ban(self) -> WriteBan | None:
+        """Why nothing may be written now, if that is so."""
+        if self._read_only_work:
+            return WriteBan(
+                f"{self._read_only_work} changes nothing in the warehouse",
+                "Only a build or a query cell can send that.",
+            )
+        return self._target_ban()
+
+    def _unless_banned(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if ban := self.ban:
+                raise ban.error(f"adapter.{name}")
+            return method(*args, **kwargs)
+
+        return call
+
     def send(self, connections: Any, sql: str, deliver: Callable[[], tuple[Any, Any]]) -> Any:
-        """Log, time and supervise `deliver`, which sends `sql` and gives its response and a value."""
+        """Check, log, time and supervise `deliver`, which sends `sql` and gives its response and a value."""
         self.refuse_if_dry()
         if len(sql) > (longest := self.warehouse.settings.max_sql_length):
             raise sql_too_long(longest)
+        interrupts.raise_if_come()
         supervisor: managers.Supervisor | None = connections.supervisor
         if supervisor:
-            supervisor.before(sql)
-        connection = connections.opened()
+            supervisor.use()
+        connection, ban = connections.opened(), self.ban
+        with connections.cancellable(connection):
+            if not (supervisor or ban):
+                return self._deliver(connections, connection, sql, deliver)
+            statement, failure = self.warehouse.judge(sql), None
+            guard = ban and WriteGuard(ban, statement, self.warehouse, connections, self.scrub)
+            if guard:
+                guard.refuse_if_write()
+            if supervisor:
+                supervisor.before(statement)
+            interrupts.give_up_if_waiting()
+            try:
+                with guard.sending() if guard else nullcontext():
+                    return self._deliver(connections, connection, sql, deliver)
+            except BaseException as error:
+                failure = error
+                raise
+            finally:
+                if supervisor:
+                    supervisor.after(statement, failure)
+
+    def _deliver(
+        self, connections: Any, connection: Any, sql: str, deliver: Callable[[], tuple[Any, Any]]
+    ) -> Any:
         statement = Statement(self.scrub(sql), connection.name or "")
         for log in self._logs:
             log.append(statement)
-        started, failure = time.perf_counter(), None
-        with connections.cancellable(connection):
-            try:
-                response, value = connections.past_the_gate(connection, deliver)
-            except BaseException as error:
-                failure = error
-                self._note_failure(connections, sql, statement, error)
-                raise
-            else:
-                statement.response = self.scrub(str(response))
-                statement.details = self.warehouse.details(response)
-                return value
-            finally:
-                statement.seconds = time.perf_counter() - started
-                self._thread.last = statement
-                if supervisor:
-                    supervisor.after(failure)
+        started = time.perf_counter()
+        try:
+            response, value = connections.past_the_gate(connection, deliver)
+        except BaseException as error:
+            self._note_failure(connections, sql, statement, error)
+            raise
+        else:
+            statement.response = self.scrub(str(response))
+            statement.details = self.warehouse.details(response)
+            return value
+        finally:
+            statement.seconds = time.perf_counter() - started
+            self._thread.last = statement
 
     def _note_failure(self, connections: Any, sql: str, statement: Statement, error: BaseException) -> None:
         statement.failed = True
-        if interrupts.is_pending() or isinstance(error, KeyboardInterrupt):
+        if interrupts.has_come() or isinstance(error, KeyboardInterrupt):
             statement.response = "Interrupted"
         else:
             statement.response = self.scrub(self.warehouse.error_message(error))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,19 +11,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from dbtmagic import sqltext
 from dbtmagic.errors import DatabaseError, DbtMagicError, UsageError
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.result import Result
 from dbtmagic.results.tables import to_arrow
+from dbtmagic.sqltext import SqlStatement
+from dbtmagic.warehouses import interrupts
+from dbtmagic.warehouses.base import Placement
 from dbtmagic.warehouses.gate import Gate
 from dbtmagic.warehouses.managers import NOTEBOOK
 from dbtmagic.warehouses.transaction import CellTransaction
 
-_CREATES_VIEW = re.compile(
-    r"create\s+(?:or\s+replace\s+)?(?:(?:global|temp|temporary|secure|recursive)\s+)*(view|macro|function)\b",
-    re.I,
-)
 # Never reused, so that SQL kept from an earlier cell cannot read another frame's rows.
 _upload_numbers = itertools.count(1)
 # A firewall or an expiring login can end an idle connection without a word.
@@ -61,21 +58,46 @@ class Link:
             return
         self._connections.set_connection_name(NOTEBOOK)  # It opens when the first statement needs it.
         self.adapter.cache.clear()
-        transaction = CellTransaction(self.adapter, self.warehouse, self._revive, autocommit=autocommit)
-        self._transaction = self._connections.supervisor = transaction
+        transaction = CellTransaction(
+            self.adapter, self.warehouse, self.gate.scrub, self._revive, autocommit=autocommit
+        )
         try:
+            self._transaction = self._connections.supervisor = transaction
             yield
+            interrupts.raise_if_come()
             transaction.commit()
         except BaseException as error:
-            for note in self._recover(transaction):
-                error.add_note(note)
+            # A driver or dbt may have turned the interrupt into an error of its own.
+            is_disguised = interrupts.has_come() and isinstance(error, Exception)
+            failure = KeyboardInterrupt() if is_disguised else error
+            self._finish(transaction, failure)
+            if is_disguised:
+                raise failure from None
+            raise
+        self._finish(transaction, None)
+
+    def _finish(self, transaction: CellTransaction, failure: BaseException | None) -> None:
+        self._transaction = self._connections.supervisor = None
+        if not transaction.is_used:
+            self._uploads = {}
+            return
+        self._last_used = time.time()
+        if not failure and transaction.writes.undone:
+            self.warehouse.voice.note("\n".join(transaction.writes.notes()))
+        if not (failure or self._uploads):
+            return
+        notes = []
+        try:
+            with self._connections.uninterrupted():
+                notes = self._recover(transaction) if failure else []
+                self._drop_uploads(transaction)
+        except KeyboardInterrupt as interrupt:
+            failure = interrupt
             raise
         finally:
-            self._transaction = self._connections.supervisor = None
-            if transaction.is_used:
-                self._last_used = time.time()
-            if self._uploads:
-                self._drop_uploads(transaction)
+            for note in notes:
+                assert failure, "only a failure has notes"
+                failure.add_note(note)
 
     def _revive(self) -> None:
         """Before a cell's first statement, when nothing can yet be sent twice."""
@@ -92,12 +114,13 @@ class Link:
 
     def _recover(self, transaction: CellTransaction) -> list[str]:
         is_lost = False
-        if self.is_open and transaction.is_used:
+        if self.is_open:
             transaction.roll_back()
             with suppress(Exception):  # The connection is lost, as the next line finds.
-                transaction.end_unless_enclosed(keep=False)
+                transaction.end_unless_open(keep=False)
             is_lost = transaction.has_failed and self.warehouse.is_lost(self.adapter, is_suspect=True)
-        notes = transaction.notes(self.gate.scrub, is_lost=is_lost)
+        caveat = "" if self.warehouse.is_known else ", as far as this warehouse can"
+        notes = transaction.writes.notes(is_lost=is_lost, caveat=caveat)
         if is_lost:
             self._discard()
             notes.append("The connection was lost, with its temporary tables. The next cell opens a new one.")
@@ -111,8 +134,9 @@ class Link:
     def run(self, statements: list[str], limit: int | None = None) -> tuple[Any, Result | None]:
         """Send the last statements of a cell. Gives the last response, and the last result that has rows."""
         assert self._transaction, "statements are sent inside `cell()`"
-        self._refuse_views_of_uploads(statements)
-        self._transaction.plan(statements)
+        judged = [self.warehouse.judge(sql) for sql in statements]
+        self._refuse_views_of_uploads(judged)
+        self._transaction.plan(judged, are_last=True)
         response = last = None
         for sql in statements:
             response, result = self.fetch(sql, limit)
@@ -153,8 +177,11 @@ class Link:
         transaction = self._transaction
         assert transaction, "tables are sent inside `cell()`"
         transaction.use()
-        if self.warehouse.commits_first("create"):
-            transaction.commit_so_far()
+        if (
+            self.warehouse.placement(self.warehouse.judge(f"create temporary table {name}"))
+            is Placement.COMMITS
+        ):
+            transaction.commit_before(None)
         self._connections.opened()
         try:
             relation: str = self._connections.aside(
@@ -166,7 +193,7 @@ class Link:
             transaction.has_failed = True
             reason = self.warehouse.error_message(error)
             raise DatabaseError(f"The DataFrame could not be sent to the warehouse: {reason}") from None
-        transaction.end_unless_enclosed(keep=True)
+        transaction.end_unless_open(keep=True)
         return relation
 
     def _drop_uploads(self, transaction: CellTransaction) -> None:
@@ -177,13 +204,13 @@ class Link:
                 self._connections.aside(partial(self.warehouse.drop_upload, self._connections, name))
                 is_dropped = True
             with suppress(Exception):
-                transaction.end_unless_enclosed(keep=is_dropped)
+                transaction.end_unless_open(keep=is_dropped)
 
-    def _refuse_views_of_uploads(self, statements: list[str]) -> None:
-        for (_, name, _), sql in itertools.product(self._uploads.values(), statements):
-            if name in sql and (created := _CREATES_VIEW.match(sql, sqltext.lead(sql))):
+    def _refuse_views_of_uploads(self, statements: list[SqlStatement]) -> None:
+        for (_, name, _), statement in itertools.product(self._uploads.values(), statements):
+            if statement.kind in ("view", "macro", "function") and name in statement.sql:
                 raise UsageError(
-                    f"A {created[1].lower()} cannot read a DataFrame, which the warehouse sees for one cell.",
+                    f"A {statement.kind} cannot read a DataFrame, which the warehouse sees for one cell.",
                     "Use `create table … as` to keep the rows.",
                 )
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import agate
 from dbt_common.exceptions import DbtRuntimeError
 
+from dbtmagic.sqltext import SqlStatement
 from dbtmagic.warehouses import interrupts
 from dbtmagic.warehouses.base import Transactions
 
@@ -30,9 +31,11 @@ class Supervisor(Protocol):
 
     def use(self) -> None: ...
 
-    def before(self, sql: str) -> None: ...
+    def plan(self, statements: list[SqlStatement]) -> None: ...
 
-    def after(self, failure: BaseException | None) -> None: ...
+    def before(self, statement: SqlStatement) -> None: ...
+
+    def after(self, statement: SqlStatement, failure: BaseException | None) -> None: ...
 
     def committed(self, failure: BaseException | None) -> None: ...
 
@@ -83,9 +86,16 @@ class Gated(Manager):  # type: ignore[misc]
         if _thread.is_past_the_gate:
             return plain(sql)  # type: ignore[no-any-return]
         self._begin_if_asked(auto_begin)
+        warehouse = self.gate.warehouse
+        # A script goes one statement at a time, where each must be judged or its outcome known.
+        if ";" in sql and (self.supervisor or self.gate.ban) and len(spans := warehouse.split(sql)) > 1:
+            if self.supervisor:
+                self.supervisor.plan([warehouse.judge(span.sql) for span in spans])
+            for span in spans[:-1]:
+                self.execute(span.sql, **extra)
+            return self.execute(spans[-1].sql, fetch=fetch, limit=limit, **extra)
 
         def deliver() -> tuple[Any, Any]:
-            warehouse = self.gate.warehouse
             answer = plain(sql) if extra else warehouse.execute(self, plain, sql, fetch, limit or None)
             return answer[0], answer
 
@@ -142,6 +152,10 @@ class Gated(Manager):  # type: ignore[misc]
         return interrupts.Deferral(
             partial(warehouse.cancel, self, connection), partial(warehouse.sever, connection)
         )
+
+    def uninterrupted(self) -> interrupts.Deferral:
+        """For cleaning up, which a cancellation would leave undone."""
+        return interrupts.Deferral(lambda: None, partial(self.gate.warehouse.sever, self.get_if_exists()))
 
     def cancel_open(self) -> list[str]:
         """Stop the other threads for good. dbt cancels once, which misses a thread between two statements."""
@@ -209,6 +223,7 @@ class Shared(Gated):
     def commit(self) -> None:
         # A cell begins its transaction only when it must, so there may be none to commit.
         if self.is_in_transaction():
+            interrupts.raise_if_come()
             self._control("COMMIT", super().commit)
 
     def _control(self, sql: str, as_in_dbt: Callable[[], object]) -> None:

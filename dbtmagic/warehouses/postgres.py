@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import io
-import re
 import zoneinfo
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import agate
+import psycopg2
 import pyarrow as pa
 from dbt.adapters.contracts.connection import AdapterResponse
 from dbt_common.exceptions import DbtDatabaseError, DbtRuntimeError
@@ -19,21 +19,18 @@ from pyarrow import csv
 from dbtmagic import sqltext
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.result import NO_ROWS
-from dbtmagic.warehouses import postgres_text
-from dbtmagic.warehouses.base import Execute, Transactions, Warehouse
+from dbtmagic.sqltext import Effect, SqlStatement
+from dbtmagic.warehouses import postgres_limits, postgres_text
+from dbtmagic.warehouses.base import Execute, Placement, ReadOnlyMode, Transactions, Warehouse
 from dbtmagic.warehouses.fetching import Budget, table_of
 from dbtmagic.warehouses.literals import NO_VALUES, Literals
+from dbtmagic.warehouses.postgres_read_only import PostgresReadOnly, is_in_transaction
 from dbtmagic.wording import listing
 
 _CHUNK_BYTES = 1 << 22
 _CURSOR = "dbtmagic_rows"
 _COPYABLE = ("select", "values", "table")
-_OUTSIDE_TRANSACTIONS = re.compile(
-    r"""vacuum|cluster|reindex|discard\s+all|alter\s+(?:system|database|subscription)
-    |(?:create|drop)\s+(?:database|tablespace|subscription|(?:unique\s+)?index\s+concurrently)
-    |alter\s+type\b.*\badd\s+value|alter\s+table\b.*\bconcurrently|do\b.*\b(?:commit|rollback)\b""",
-    re.I | re.S | re.X,
-)
+_SERVER_OBJECTS = ("database", "tablespace", "subscription", "system")
 _TYPES = """
     select t.oid, format_type(t.oid, null), t.typname, e.typname from pg_catalog.pg_type t
     left join pg_catalog.pg_type e on e.typarray = t.oid where t.oid in %s
@@ -92,7 +89,8 @@ class Postgres(Warehouse):
         if head:
             _send(connections, cursor.execute, head)
         budget = self.budget(limit)
-        if self._is_copyable(last):
+        statement = self.judge(last)
+        if statement.verb in _COPYABLE and statement.effect is Effect.READ:
             # This plans the query and describes its columns, but runs nothing.
             _send(
                 connections,
@@ -117,14 +115,17 @@ class Postgres(Warehouse):
         budget.spend(len(rows), sum(column.nbytes for column in texts))
         return response, ArrowTable(self._typed(connections, description, texts))
 
-    def _is_copyable(self, sql: str) -> bool:
-        is_query = sqltext.verb(sql, self.dialect) in _COPYABLE and sqltext.only_reads(sql, self.dialect)
-        # What could not be read as tokens may hold more statements.
-        return is_query and (";" not in sql or bool(sqltext.words(sql, self.dialect)))
+    def _may_write(self, connections: Any, cursor: Any, query: str) -> bool:
+        _send(connections, cursor.execute, query, postgres_limits.PLAN)
+        if not (names := postgres_limits.functions_called(line for (line,) in cursor)):
+            return False
+        return bool(
+            connections.add_query(postgres_limits.WRITING_FUNCTIONS, bindings=(names,))[1].fetchone()[0]
+        )
 
     def _copy(self, connections: Any, cursor: Any, sql: str, description: Any, budget: Budget) -> pa.Table:
         before, after = f"{_closing(cursor.connection)} copy (", ") to stdout (format csv, encoding 'utf8')"
-        if budget.limit is not None:
+        if budget.limit is not None and not self._may_write(connections, cursor, sql):
             before, after = f"{before}select * from (", f") as limited limit {budget.limit}{after}"
         sink = _Sink(len(description), budget, cursor.connection.cancel)
         try:
@@ -154,16 +155,28 @@ class Postgres(Warehouse):
         message = self.error_message(error)
         return None if "\nQUERY:" in message else sqltext.quoted_line(message)
 
-    def fits_transaction(self, connections: Any, statements: list[str]) -> bool:
-        return not any(_OUTSIDE_TRANSACTIONS.match(sql, sqltext.lead(sql)) for sql in statements)
+    def placement(self, statement: SqlStatement) -> Placement:
+        return Placement.OUTSIDE if _refuses_transactions(statement) else Placement.INSIDE
 
-    def survives_rollback(self, sql: str) -> bool:
-        return sqltext.verb(sql, self.dialect) in ("prepare", "deallocate", "load")
+    def survives_rollback(self, statement: SqlStatement) -> bool:
+        return statement.verb in ("prepare", "deallocate", "load")
+
+    def may_fail_halfway(self, statement: SqlStatement) -> bool:
+        return statement.verb in ("call", "do")  # Alone in a cell, they can commit.
+
+    def leave_any_transaction(self, connection: Any) -> None:
+        for _ in range(2):  # A cancellation reaches the server a little after it was sent.
+            with suppress(psycopg2.Error):
+                if is_in_transaction(connection.handle):
+                    connection.handle.cursor().execute("rollback")
+
+    def read_only_mode(self, connections: Any) -> ReadOnlyMode:
+        return PostgresReadOnly(connections)
 
     def holds_transaction(self, connections: Any) -> bool:
         # dbt's own flag is no guide: once it has sent `commit`, its `begin` begins nothing.
         connection = connections.get_thread_connection()
-        return connection.state == "open" and _is_in_transaction(connection.handle)
+        return connection.state == "open" and is_in_transaction(connection.handle)
 
     @contextmanager
     def building(self, adapter: Any, relations: list[Any]) -> Iterator[None]:
@@ -221,7 +234,7 @@ class _Sink(io.RawIOBase):
 
     def write(self, data: Any) -> int:
         # To raise here would make the driver read all the rest first.
-        if self.refusal is None:
+        if self.refusal is None and self._budget.rows != self._budget.limit:
             try:
                 self._take(data)
             except Exception as error:
@@ -248,8 +261,7 @@ class _Sink(io.RawIOBase):
                 quoted_strings_can_be_null=False,
             ),
         )
-        self._budget.spend(table.num_rows, table.nbytes)
-        self._tables.append(table)
+        self._tables += self._budget.take([table])
         self._start_piece()
 
     def columns(self) -> list[pa.ChunkedArray]:
@@ -260,13 +272,32 @@ def _handle(connections: Any) -> Any:
     return connections.get_thread_connection().handle
 
 
-def _is_in_transaction(handle: Any) -> bool:
-    return bool(handle.info.transaction_status != extensions.TRANSACTION_STATUS_IDLE)
+def _refuses_transactions(statement: SqlStatement) -> bool:
+    """Only those that surely do. Any other is tried, and if the server refuses it, nothing is lost."""
+    verb, kind = statement.verb, statement.kind
+    if statement.effect is Effect.READ or verb in sqltext.DML:
+        return False
+    head = statement.head
+    if verb == "alter" and kind in ("database", "type", "table"):
+        words = {"database": ["tablespace"], "type": ["add", "value"], "table": ["detach", "concurrently"]}[
+            kind
+        ]
+        return all(map(statement.has_word, words))
+    if verb == "reindex":
+        return not {"concurrently", "schema", "database", "system"}.isdisjoint(head)
+    if verb == "cluster":
+        return head in (["cluster"], ["cluster", "verbose"])
+    return (
+        verb == "vacuum"
+        or kind in _SERVER_OBJECTS
+        or (kind == "index" and "concurrently" in head)
+        or head[:2] in (["discard", "all"], ["commit", "prepared"], ["rollback", "prepared"])
+    )
 
 
 def _closing(handle: Any) -> str:
     """A cursor ends with its transaction, and until then its tables cannot be dropped."""
-    return f"close {_CURSOR};" if _is_in_transaction(handle) else ""
+    return f"close {_CURSOR};" if is_in_transaction(handle) else ""
 
 
 def _send(
@@ -287,7 +318,7 @@ def _with_typed_empty_lists(sql: str) -> str:
     """PostgreSQL types an empty subquery as text, and has no `in ()`. An array takes on any type."""
     if NO_VALUES not in sql:
         return sql
-    found = sqltext.words(sql, "postgres")
+    found = [token[:2] for token in sqltext.lex(sql, "postgres")]
     for (before, negation), (word, start), (_, end) in reversed(
         list(zip(found, found[1:], found[2:], strict=False))
     ):

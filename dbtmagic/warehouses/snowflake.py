@@ -12,13 +12,12 @@ import pyarrow as pa
 from snowflake.connector.errors import NotSupportedError
 
 from dbtmagic import sqltext
-from dbtmagic.warehouses.base import Execute, Transactions, Warehouse
+from dbtmagic.sqltext import Effect, SqlStatement
+from dbtmagic.warehouses.base import Execute, Placement, Transactions, Warehouse
 from dbtmagic.warehouses.fetching import table_of
 from dbtmagic.warehouses.literals import Literals, microseconds
 
 _IN_TRANSACTIONS = sqltext.DML | {"truncate", "copy"}
-_OF_THE_SESSION = frozenset({"set", "unset", "use"})
-_BESIDE_TRANSACTIONS = _OF_THE_SESSION | sqltext.QUERIES | sqltext.BEGINS | sqltext.ENDS | {"list", "ls"}
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_$]*")
 _TYPE_NAMES = {
     "timestamp": "timestamp_ntz",
@@ -91,7 +90,7 @@ class Snowflake(Warehouse):
         return table_of((described.name for described in cursor.description), columns)
 
     def gives_rows(self, sql: str, table: pa.Table) -> bool:
-        is_status = table.column_names == ["status"] and not sqltext.only_reads(sql, self.dialect)
+        is_status = table.column_names == ["status"] and self.judge(sql).effect is not Effect.READ
         return not is_status and super().gives_rows(sql, table)
 
     def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
@@ -102,15 +101,15 @@ class Snowflake(Warehouse):
     def details(self, response: Any) -> dict[str, str]:
         return {"query id": query_id} if (query_id := getattr(response, "query_id", None)) else {}
 
-    def needs_transaction(self, verb: str) -> bool:
-        return verb in _IN_TRANSACTIONS
-
-    def commits_first(self, verb: str) -> bool:
+    def placement(self, statement: SqlStatement) -> Placement:
+        if statement.verb in _IN_TRANSACTIONS or statement.controls_transaction:
+            return Placement.INSIDE
         # A procedure or a block may hold DDL, which it cannot run inside a transaction begun outside it.
-        return verb not in _IN_TRANSACTIONS and verb not in _BESIDE_TRANSACTIONS
+        is_ddl = statement.may_write or statement.verb in ("alter", "declare")
+        return Placement.COMMITS if is_ddl else Placement.EITHER
 
-    def survives_rollback(self, sql: str) -> bool:
-        return sqltext.verb(sql, self.dialect) in _OF_THE_SESSION
+    def survives_rollback(self, statement: SqlStatement) -> bool:
+        return statement.effect is Effect.SESSION
 
 
 def _with_whole_numbers(table: pa.Table, description: Any) -> pa.Table:

@@ -61,7 +61,7 @@ class Spark(Warehouse):
         self._session: Any = None
 
     @contextlib.contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self, may_write: Callable[[], bool] = bool) -> Iterator[None]:
         # PySpark logs each error, with its Java frames, before raising it.
         logger = logging.Logger.manager.loggerDict.get("SQLQueryContextLogger")
         with silenced(logger) if isinstance(logger, logging.Logger) else contextlib.nullcontext():

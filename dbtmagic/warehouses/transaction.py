@@ -1,161 +1,181 @@
-"""A cell is one transaction, unless it brings its own or holds a statement that cannot run in one."""
+"""A cell is one transaction. Its own `commit`, `rollback` and savepoints act on that one."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from dbtmagic import sqltext
 from dbtmagic.errors import DatabaseError, UsageError
-from dbtmagic.warehouses.base import Transactions, Warehouse
-from dbtmagic.wording import count, gist
+from dbtmagic.sqltext import Effect, SqlStatement
+from dbtmagic.warehouses.base import Placement, Warehouse
+from dbtmagic.warehouses.write_log import WriteLog, quoted
 
-_MOST_LISTED = 5
-_LONGEST_LISTED = 100
-# These run statements of their own, so a failure may come after some took effect.
-_SCRIPTS = (sqltext.BLOCK, "declare", "call", "execute")
+_UNDOES = (Effect.ROLLBACK, Effect.ROLLBACK_TO)
+_REMOVALS = ("delete", "truncate", "drop")
+_ADDITIONS = ("insert", "create", "merge", "copy", "update", "alter")
 
 
 class CellTransaction:
     """Supervises the notebook's connection for one cell."""
 
     def __init__(
-        self, adapter: Any, warehouse: Warehouse, on_first_use: Callable[[], None], *, autocommit: bool
+        self,
+        adapter: Any,
+        warehouse: Warehouse,
+        scrub: Callable[[str], str],
+        on_first_use: Callable[[], None],
+        *,
+        autocommit: bool,
     ) -> None:
         self.is_used = False
         self.has_failed = False
+        self.writes = WriteLog(scrub)
         self._adapter = adapter
         self._connections = adapter.connections
         self._warehouse = warehouse
+        self._scrub = scrub
         self._on_first_use = on_first_use
-        self._wrapped = not autocommit and warehouse.transactions is not Transactions.NONE
-        self._planned = False
-        self._alone = False
-        self._typed_begin = False
-        self._parts: list[tuple[str, str]] = []
-        self._was_enclosed = False
-        self._last_write: list[str] = []
-        self._pending: list[str] = []
-        self._stayed: list[str] = []
-        self._rolled_back = 0
-        self._unanswered: list[str] = []
-        """Writes that would have lasted, had they not failed. They have, if only the answer was lost."""
-        self._is_in_doubt = False
+        self._has_transactions = warehouse.has_transactions(self._connections)
+        self._wraps = self._has_transactions and not autocommit
+        self._upcoming: deque[SqlStatement] = deque()
+        self._is_last_alone = False
+        self._has_own_begin = False
+        self._was_open = False
+        self._has_lost_writes = False
+        """Whether a failure rolled writes back. The cell may go on, if the error was caught."""
 
     @property
-    def _is_enclosed(self) -> bool:
-        return self._typed_begin or bool(self._connections.is_in_transaction())
+    def _is_open(self) -> bool:
+        return bool(self._connections.is_in_transaction())
 
     def use(self) -> None:
         if not self.is_used:
             self.is_used = True
             self._on_first_use()
 
-    def plan(self, statements: list[str]) -> None:
-        """Take notice of all that the cell has left to send."""
-        self._planned = True
-        self._alone = len(statements) == 1 and self._warehouse.autocommits
-        if self._alone and "returning" in statements[0].lower():  # Reading its rows can still fail.
-            self._alone = False
-        if statements and (not self._alone or self._is_enclosed):
-            self.use()
-            self._decide(statements)
+    def plan(self, statements: list[SqlStatement], *, are_last: bool = False) -> None:
+        """Take notice of the statements that come next. With `are_last`, the cell sends no others."""
+        self._refuse_control_without_transaction(statements)
+        self._upcoming = deque(statements)
+        if are_last and len(statements) == 1 and self._warehouse.autocommits:
+            only = statements[0]
+            can_fail_later = only.effect is Effect.WRITE and not only.gives_only_a_count  # Reading its rows.
+            self._is_last_alone = not can_fail_later and not only.controls_transaction
 
-    def before(self, sql: str) -> None:
-        self.use()
-        if self._rolled_back:
-            self._refuse_after_swallowed_error()
-        warehouse = self._warehouse
-        statements = [sql] if self._planned else [span.sql for span in warehouse.split(sql)]
-        self._parts = [(part, sqltext.verb(part, warehouse.dialect)) for part in statements]
-        if not self._planned:
-            self._decide(statements)
-        if any(warehouse.commits_first(verb) for _, verb in self._parts):
-            self.commit_so_far()
-        elif (
-            self._wrapped and not self._alone and any(warehouse.needs_transaction(v) for _, v in self._parts)
-        ):
-            self._connections.begin_unless_open()
-        self._was_enclosed = self._is_enclosed
+    def before(self, statement: SqlStatement) -> None:
+        self._refuse_after_caught_error()
+        if self._upcoming and self._upcoming[0].sql == statement.sql:
+            self._upcoming.popleft()
+        else:
+            self._refuse_control_without_transaction([statement])
+        placement = self._warehouse.placement(statement)
+        if statement.effect is Effect.BEGIN:
+            if not self._has_own_begin:
+                self._connections.commit()
+        elif placement is Placement.COMMITS or (placement is Placement.OUTSIDE and not self._has_own_begin):
+            self.commit_before(statement)
+        elif self._wraps and not self._has_own_begin and (self._is_open or not self._is_last_alone):
+            if not self._warehouse.can_join(self._connections, statement, self.writes.pending):
+                self.commit_before(statement)
+            if placement is Placement.INSIDE:
+                self._connections.begin_unless_open()
+        self._was_open = self._is_open
 
-    def commit_so_far(self) -> None:
-        if self._typed_begin:
-            self._connections.get_thread_connection().transaction_open = True
-            self._typed_begin = False
+    def commit_before(self, statement: SqlStatement | None) -> None:
+        """End the transaction for what cannot be part of it: a statement, or with none an upload."""
+        what = quoted(statement, self._scrub) if statement else "Sending a DataFrame"
+        cause = f"{what} cannot be part of the cell's transaction on this warehouse"
+        ends = (
+            each.effect for each in self._upcoming if each.effect in (*_UNDOES, Effect.COMMIT, Effect.BEGIN)
+        )
+        if next(ends, None) in _UNDOES and (self.writes.pending or (statement and statement.may_write)):
+            raise UsageError(
+                f"{cause}, so the rollback after it would not undo the cell.", "Run it on its own."
+            )
+        if (removal := _unreplaced_removal(self.writes.pending)) and self._adds_next(statement):
+            raise UsageError(
+                f"{cause}, so {quoted(removal, self._scrub)} would stay even if the rest failed.",
+                "To accept that, put `commit;` before it.",
+            )
         self._connections.commit()
 
-    def _decide(self, statements: list[str]) -> None:
-        if not self._wrapped:
-            return
-        verbs = (sqltext.verb(sql, self._warehouse.dialect) for sql in statements)
-        control = next((verb for verb in verbs if verb in sqltext.BEGINS or verb in sqltext.ENDS), None)
-        if control or not self._warehouse.fits_transaction(self._connections, self._last_write + statements):
-            self._wrapped = False
-            # A typed `commit` or `rollback` ends the transaction that is open, so that one is left to it.
-            if control not in sqltext.ENDS:
-                self._connections.commit()
+    def _adds_next(self, statement: SqlStatement | None) -> bool:
+        if statement and statement.verb in _ADDITIONS and statement.kind != "index":
+            return True
+        return any(each.verb in _ADDITIONS and each.kind != "index" for each in self._upcoming)
 
-    def after(self, failure: BaseException | None) -> None:
+    def _refuse_control_without_transaction(self, statements: Iterable[SqlStatement]) -> None:
+        """A `rollback` that finds no transaction undoes nothing, and some warehouses do not say so."""
+        if self._wraps and self._warehouse.is_known:
+            return
+        is_open = self._has_own_begin or (self._has_transactions and self._is_open and not self._wraps)
+        for step in (part for statement in statements for part in statement.parts or [statement]):
+            is_harmless = step.effect is Effect.COMMIT and self._has_transactions
+            if step.controls_transaction and not (is_open or is_harmless or step.effect is Effect.BEGIN):
+                raise self._no_transaction_for(step)
+            if step.effect in (Effect.BEGIN, Effect.COMMIT, Effect.ROLLBACK):
+                is_open = step.effect is Effect.BEGIN
+
+    def _no_transaction_for(self, control: SqlStatement) -> UsageError:
+        if not self._has_transactions:
+            reason, remedy = "this warehouse gives a cell none", "Look at the rows with a select first."
+        elif self._wraps:
+            reason, remedy = "this adapter is not known to give a cell one", "Start with `begin`."
+        else:
+            reason, remedy = "the cell has --autocommit", "Leave that out, or start with `begin`."
+        return UsageError(f"`{control.verb}` needs a transaction, and {reason}.", remedy)
+
+    def after(self, statement: SqlStatement, failure: BaseException | None) -> None:
         if failure:
-            self._after_failure(failure)
+            self._after_failure(statement, failure)
             return
-        warehouse = self._warehouse
-        has_transactions = warehouse.transactions is not Transactions.NONE
-        for part, verb in self._parts:
-            if verb in sqltext.BEGINS and has_transactions:
-                self._typed_begin = True
-            elif verb in sqltext.ENDS:
-                self._end_typed(part, verb)
-            elif not sqltext.only_reads(part, warehouse.dialect):
-                self._adapter.cache.clear()
-                undoable = self._is_enclosed and not warehouse.survives_rollback(part)
-                (self._pending if undoable else self._stayed).append(part)
-                if undoable and verb in sqltext.WRITES and not sqltext.creates_temporary(part):
-                    self._last_write = [part]
-        self.end_unless_enclosed(keep=True)
+        if statement.controls_transaction:
+            self._after_control(statement)
+        elif statement.effect is not Effect.READ:
+            self._adapter.cache.clear()
+            can_be_undone = self._is_open and not self._warehouse.survives_rollback(statement)
+            (self.writes.pending if can_be_undone else self.writes.kept).append(statement)
+        self.end_unless_open(keep=True)
 
-    def end_unless_enclosed(self, *, keep: bool) -> None:
-        if not self._warehouse.autocommits and not self._is_enclosed:
+    def _after_control(self, statement: SqlStatement) -> None:
+        self._adapter.cache.clear()
+        self.writes.follow(statement)
+        if statement.effect in (Effect.BEGIN, Effect.COMMIT, Effect.ROLLBACK):
+            words = statement.head
+            is_chained = "chain" in words and "no" not in words
+            is_open = is_chained or statement.effect is Effect.BEGIN
+            self._connections.get_thread_connection().transaction_open = is_open
+            self._has_own_begin = self._has_own_begin if is_chained else is_open
+
+    def end_unless_open(self, *, keep: bool) -> None:
+        if not self._warehouse.autocommits and not self._is_open:
             self._warehouse.end_implicit_transaction(self._connections.get_thread_connection(), keep=keep)
 
-    def _after_failure(self, failure: BaseException) -> None:
+    def _after_failure(self, statement: SqlStatement, failure: BaseException) -> None:
         self.has_failed = True
-        verbs = [verb for _, verb in self._parts]
-        commits = "commit" in verbs or "end" in verbs
-        if commits or not self._was_enclosed:
-            controls = sqltext.BEGINS | sqltext.ENDS
-            writes = [part for part, verb in self._parts if verb not in controls]
-            writes = [part for part in writes if not sqltext.only_reads(part, self._warehouse.dialect)]
-            self._unanswered = self._pending + writes
-            is_script = len(verbs) > 1 or any(verb in _SCRIPTS for verb in verbs)
-            self._is_in_doubt = is_script or isinstance(failure, KeyboardInterrupt)
-        if not self._is_enclosed:  # The adapter has rolled back.
-            self._rolled_back += len(self._pending)
-            self._pending = []
-
-    def _end_typed(self, sql: str, verb: str) -> None:
-        words = sqltext.without_lead(sql).lower().split()[:5]
-        if "to" in words[:3]:  # Back to a savepoint.
-            return
-        self._typed_begin = "chain" in words and "no" not in words
-        self._connections.get_thread_connection().transaction_open = False
-        self._adapter.cache.clear()
-        if verb in ("commit", "end"):
-            self.committed(None)
-        self._pending = []
+        # A procedure or a block may fail after some of its statements took effect.
+        is_in_doubt = isinstance(failure, KeyboardInterrupt) or self._warehouse.may_fail_halfway(statement)
+        if statement.effect is Effect.COMMIT:
+            self.writes.unanswered(self.writes.pending, is_in_doubt=is_in_doubt)
+        elif statement.may_write and not self._was_open:
+            self.writes.unanswered([statement], is_in_doubt=is_in_doubt)
+        if not self._is_open:  # The adapter has rolled back.
+            self._has_lost_writes |= bool(self.writes.pending) or self._has_own_begin
+            self._has_own_begin = False
+            self.writes.rolled_back()
 
     def committed(self, failure: BaseException | None) -> None:
         if failure:
             self.has_failed = True
-            self._unanswered, self._is_in_doubt = self._pending, isinstance(failure, KeyboardInterrupt)
+            self.writes.unanswered(self.writes.pending, is_in_doubt=isinstance(failure, KeyboardInterrupt))
         else:
-            self._stayed += self._pending
-            self._pending, self._last_write = [], []
+            self._has_own_begin = False
+            self.writes.committed()
 
     def commit(self) -> None:
-        if self._rolled_back:
-            self._refuse_after_swallowed_error()
-        if self._typed_begin:
+        self._refuse_after_caught_error()
+        if self._has_own_begin:
             raise UsageError(
                 "The cell began a transaction and did not end it.",
                 "End the cell with `commit` or `rollback`: a transaction does not last from cell to cell.",
@@ -164,34 +184,25 @@ class CellTransaction:
             self._connections.commit()
 
     def roll_back(self) -> None:
-        if self._typed_begin:
-            self._connections.get_thread_connection().transaction_open = True
-            self._typed_begin = False
         self._connections.rollback_if_open()
+        self._warehouse.leave_any_transaction(self._connections.get_thread_connection())
         self._adapter.cache.clear()
+        self.writes.rolled_back()
 
-    def notes(self, scrub: Callable[[str], str], *, is_lost: bool) -> list[str]:
-        """After a rollback: what was undone, what stayed, and what cannot be known."""
-        doubtful = self._unanswered if is_lost or self._is_in_doubt else []
-        notes = []
-        if (undone := self._rolled_back + len(self._pending)) and not doubtful:
-            caveat = "" if self._warehouse.is_known else ", as far as this warehouse can"
-            notes.append(f"Rolled back: {count(undone, 'statement')}{caveat}.")
-        if self._stayed:
-            notes.append(_listed("These stayed in effect:", self._stayed, scrub))
-        if doubtful:
-            notes.append(_listed("Check whether these took effect. None was sent again:", doubtful, scrub))
-        return notes
-
-    def _refuse_after_swallowed_error(self) -> None:
-        raise DatabaseError(
-            "A statement failed and its error was caught, but it ended the cell's transaction."
-        )
+    def _refuse_after_caught_error(self) -> None:
+        if self._has_lost_writes:
+            raise DatabaseError(
+                "A statement failed and its error was caught, but it ended the cell's transaction."
+            )
 
 
-def _listed(title: str, statements: list[str], scrub: Callable[[str], str]) -> str:
-    # Scrubbed first, since half a secret would no longer be found.
-    lines = [gist(scrub(sqltext.without_lead(sql)), _LONGEST_LISTED) for sql in statements[:_MOST_LISTED]]
-    if (rest := len(statements) - _MOST_LISTED) > 0:
-        lines.append(f"and {rest:,} more")
-    return "\n  ".join([title, *lines])
+def _unreplaced_removal(writes: list[SqlStatement]) -> SqlStatement | None:
+    """A `delete`, `truncate` or `drop` after which nothing was put in its place."""
+    removals = {}
+    for write in writes:
+        for target in write.targets:
+            if write.verb in _REMOVALS and write.kind in ("", "table", "schema"):
+                removals[target] = write
+            else:
+                removals.pop(target, None)
+    return next(iter(removals.values()), None)

@@ -116,7 +116,7 @@ def as_inserts(name: str, table: pa.Table, literals: Literals) -> Iterator[str]:
 def values_lists(table: pa.Table, literals: Literals) -> Iterator[str]:
     fields = [field.remove_metadata() if native_kind(field) else field for field in table.schema]
     for start in range(0, table.num_rows, _INSERT_ROWS):
-        interrupts.raise_if_pending()
+        interrupts.give_up_if_waiting()
         part, rows, length = table.slice(start, _INSERT_ROWS), list[str](), 0
         for row in zip(*map(python_values, part.columns, fields), strict=True):
             if length > _INSERT_CHARACTERS:

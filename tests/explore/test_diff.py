@@ -1,7 +1,6 @@
 import json
 import random
 from collections import Counter
-from decimal import Decimal
 
 import pandas as pd
 import pytest
@@ -142,7 +141,7 @@ def test_keys_and_wide_decimals_of_different_types_are_compared_exactly(on_wareh
     row = "table:(select cast(1 as {}) as id, cast('2026-01-01' as {}) as day, cast({} as decimal(38, {})) as v)"
     before, after = row.format("int", "date", 1, 0), row.format("bigint", "timestamp", 1.04, 2)
     assert counts(nb.session.diff(before, after, key=["id", "day"])) == (0, 0, 1, 0)
-    assert records(nb.session.diff(before, after).added[["id", "v"]]) == [(1, Decimal("1.04"))]
+    assert records(nb.session.diff(before, after).added[["id", "v"]]) == [(1, 1.04)]
 
 
 def test_schema_changes_are_listed_and_names_match_in_any_case(nb):
@@ -163,7 +162,7 @@ def test_counts_are_exact_where_examples_are_limited(nb):
     diff = compare(nb, before, after)
     assert counts(diff) == (500, 300, 700, 0)
     assert list(diff.added.id) == list(range(1000, 1100))
-    assert records(diff.changed)[0] == (300, Decimal("0.10"), Decimal("0.20"))
+    assert records(diff.changed)[0] == (300, 0.1, 0.2)
     assert "5 of 700 shown, 100 in .changed" in nb.text
     nothing = compare(nb, before, after, "--key id --limit 0")
     assert (counts(nothing), len(nothing.added)) == ((500, 300, 700, 0), 0)
@@ -237,8 +236,8 @@ def test_state_compares_with_production_and_reads_unbuilt_parents_there(project)
         "models/orders.sql": "select id, 1 v from {{ ref('parent') }}",
         "models/orders.yml": UNIQUE_ID,
     }
-    nb = project(files, targets={"dev": DUCKDB_FILE, "live": DUCKDB_FILE | {"schema": "live"}})
-    nb("%dbt run --target live --target-path state")
+    nb = project(files, targets={"dev": DUCKDB_FILE, "shared": DUCKDB_FILE | {"schema": "live"}})
+    nb("%dbt run --target shared --target-path state")
     write_files(nb.root, {"models/orders.sql": "select id, id v from {{ ref('parent') }}"})
     assert counts(nb("%dbt diff orders --state state")) == (0, 0, 2, 1)
     assert "no manifest.json" in nb.fails("%dbt diff orders --state models")

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+import threading
 
+import psutil
 import pytest
 
 from tests.harness import DUCKDB_FILE, dbt_command, eventually, write_files, write_project
@@ -94,13 +96,81 @@ def test_relative_paths_of_cells_mean_their_folder_and_those_of_models_the_proje
     assert nb.value("from {{ ref('seen') }}") == "project"
     assert nb.value("from 'a.csv'") == nb.value("from '*.csv'") == "notebook"
     assert nb.value("from 'only.tsv'") == "project"
-    assert "The view seen reads the project's a.csv" in nb.fails("%%dbt\nfrom {{ ref('seen') }}, 'a.csv'")
+    assert nb.rows("from {{ ref('seen') }}, 'a.csv'") == [("project", "notebook")]
     nb.query("create view mine as from 'a.csv'")
     nb("!true")
     assert nb.value("from mine") == "notebook"
     write_files(root, {"notes/a.csv": None})
     nb.query("copy (from {{ ref('seen') }}) to 'out.csv'")
     assert (root / "notes/out.csv").read_text().split() == ["v", "project"]
+
+
+def test_a_view_of_a_view_reads_the_projects_file_whatever_stands_beside_it(tmp_path, open_notebook):
+    files = {"data/x.csv": "v\nproject", "notes/data/x.csv": "v\nnotebook", "notes/own.csv": "w\nown"}
+    files |= {"only.csv": "v\nproject", "models/base.sql": "select * from read_csv('data/x.csv')"}
+    root = write_project(
+        tmp_path / "Sales, EU", files | {"models/top.sql": "select * from {{ ref('base') }}"}
+    )
+    nb = open_notebook(root / "notes")
+    nb("%dbt run")
+    assert nb.value("-- for export\nfrom {{ ref('top') }}") == "project"
+    for own in ("'own.csv'", "read_csv(['own.csv'])", "'*.csv'"):
+        assert nb.rows(f"select *, 'own.csv' from {{{{ ref('top') }}}} join {own} on true") == [
+            ("project", "own", "own.csv")
+        ]
+    assert nb.value("from 'only.csv' where regexp_matches(v, '.*')") == "project"
+    nb.query("copy (from {{ ref('top') }}, 'data/x.csv') to 'out.csv' (header false)")
+    assert (root / "notes/out.csv").read_text() == "project,notebook\n"
+
+
+def test_a_seed_for_random_numbers_holds_while_the_session_is_idle(project):
+    nb = project()
+    expected = nb.value("select setseed(0.1); select random()")
+    nb.query("select setseed(0.1)")
+    nb("!true")
+    assert nb.value("select random()") == expected
+    assert "the file is kept for the random seed" in nb.session.status()["connection"]
+
+
+def test_wide_rows_stop_at_about_the_limit_on_memory(nb):
+    nb("%config DbtMagics.max_result_bytes = 50_000_000")
+    nb.query("select 1")
+    process, peak, is_over = psutil.Process(), [], threading.Event()
+    before = process.memory_info().rss
+
+    def watch():
+        while not is_over.wait(0.002):
+            peak.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        assert "max_result_bytes" in nb.fails(
+            "%%dbt\nselect repeat('x', 10000) || n from range(1000000) t(n)"
+        )
+    finally:
+        is_over.set()
+        watcher.join()
+    assert max(peak) - before < 250_000_000
+
+
+@pytest.mark.core
+def test_an_ephemeral_model_goes_into_any_statement_that_holds_a_query(project):
+    nb = project({"models/e.sql": "{{ config(materialized='ephemeral') }} select 7 as n"})
+    nb.query("create table t (n int)")
+    inserts = [
+        "insert into t -- select them\nselect * from E",
+        "insert into t (n) /* with */ (with a as (from E) from a)",
+        "insert into t from E",
+        "insert into t values ((select min(n) from E)), ((select max(n) from E))",
+        "with /* recursive */ recursive a as (from E) insert into t from a",
+        'create table "select" as (from E) union (from E); insert into t from "select"',
+    ]
+    for sql in inserts:
+        nb.query(sql.replace("E", "{{ ref('e') }}"))
+    assert nb.value("select sum(n) from t") == 49
+    for verb in ("describe", "summarize", "describe select * from"):
+        assert list(nb.query(f"{verb} {{{{ ref('e') }}}}").column_name) == ["n"]
 
 
 def test_an_error_keeps_its_line_when_columns_are_cast_for_export(nb):

@@ -1,0 +1,44 @@
+"""All that is known about SQL before it is sent. It comes from tokens, so no string or comment counts."""
+
+from dbtmagic.sqltext.error_lines import blank_lines_before, quoted_line, with_lines_moved
+from dbtmagic.sqltext.judging import DML, QUERIES, Effect, SqlStatement, judge, verb
+from dbtmagic.sqltext.lexing import (
+    QUOTED_NAME,
+    STRING,
+    Token,
+    lead,
+    lex,
+    tokens,
+    without_byte_order_marks,
+    without_lead,
+)
+from dbtmagic.sqltext.names import Cursor, Name, unquoted
+from dbtmagic.sqltext.queries import query_start
+from dbtmagic.sqltext.splitting import Span, last_apart, split
+
+__all__ = [
+    "DML",
+    "QUERIES",
+    "QUOTED_NAME",
+    "STRING",
+    "Cursor",
+    "Effect",
+    "Name",
+    "Span",
+    "SqlStatement",
+    "Token",
+    "blank_lines_before",
+    "judge",
+    "last_apart",
+    "lead",
+    "lex",
+    "query_start",
+    "quoted_line",
+    "split",
+    "tokens",
+    "unquoted",
+    "verb",
+    "with_lines_moved",
+    "without_byte_order_marks",
+    "without_lead",
+]
