@@ -12,6 +12,7 @@ from dbtmagic.definitions.definition import Definition
 from dbtmagic.definitions.store import Definitions, point_into_cell
 from dbtmagic.docs_server import DocsServer
 from dbtmagic.engine import commands, nodes
+from dbtmagic.engine.builds.tracker import BuildTracker
 from dbtmagic.engine.places import line_that_made
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.retry import RETRIED_COMMANDS, Invocation, Progress, previous_invocation
@@ -30,9 +31,10 @@ _COMMAND_OF_CELL = {"model": "run", "seed": "seed", "test": "test"}
 
 
 class Builder:
-    def __init__(self, definitions: Definitions) -> None:
+    def __init__(self, definitions: Definitions, builds: BuildTracker) -> None:
         self.docs = DocsServer()
         self._definitions = definitions
+        self._builds = builds
         self._cells = QueryCells()  # Its own, so that the user's `set` variables do not reach it.
         self._sibling: Project | None = None
         self._last: Invocation | None = None
@@ -71,7 +73,7 @@ class Builder:
         flags = commands.flags_for(
             project, invocation.command, _for_dbt(invocation.given), invocation.location
         )
-        vetting = Vetting(self._definitions, IN_PLACE in invocation.given)
+        vetting = Vetting(self._definitions, self._builds, IN_PLACE in invocation.given)
 
         def vet(job: Job, selected: list[Any]) -> None:
             vetting(job, selected)
@@ -180,11 +182,14 @@ class Builder:
     def _cell_job(self, project: Project, node: Any, command: str, given: Sequence[str]) -> Job:
         # The job names its node itself. Models see the selection, and it has dbt report an ephemeral one.
         flags = commands.flags_for(project, [command], [*_for_dbt(given), "--select", node.name])
-        vetting = Vetting(self._definitions, IN_PLACE in given)
+        vetting = Vetting(self._definitions, self._builds, IN_PLACE in given)
         return Job(project, flags, vetting, {node.unique_id}, is_cell=True)
 
     def _run(self, job: Job) -> CommandOutcome:
-        outcome = commands.run(job)
+        try:
+            outcome = commands.run(job)
+        finally:
+            self._builds.note_job(job)
         failed_tests = [node for node in outcome.nodes if node.failures and node.resource_type == "test"]
         for test in failed_tests[:_MOST_FAILURES_SHOWN]:
             test.rows = self._fetch(job.project, "{{ py.sql }}", FAILING_ROWS, sql=test.sql)

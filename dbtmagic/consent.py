@@ -8,6 +8,7 @@ from typing import Any
 
 from dbtmagic.definitions.store import Definitions
 from dbtmagic.engine import nodes
+from dbtmagic.engine.builds.tracker import BuildTracker
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.tasks import Job
 from dbtmagic.errors import UsageError
@@ -25,6 +26,7 @@ def refuse_on_production(project: Project, what: str) -> None:
 @dataclass
 class Vetting:
     definitions: Definitions
+    builds: BuildTracker
     in_place: bool
 
     def __call__(self, job: Job, selected: list[Any]) -> None:
@@ -34,6 +36,8 @@ class Vetting:
             refuse_on_production(project, f"dbt {command}")
         if command in ("build", "run", "snapshot") and not self.in_place:
             self._protect_history(job, selected)
+        if command in WRITING_COMMANDS or command == "show":
+            self._protect_other_tables(job, selected)
         if command in WRITING_COMMANDS or command in ("test", "run-operation"):
             self._announce(project, selected)
 
@@ -64,12 +68,35 @@ class Vetting:
                     + (", --full-refresh to replace it, or --preview to see the rows." if is_model else "."),
                 )
 
+    def _protect_other_tables(self, job: Job, selected: list[Any]) -> None:
+        """dbt replaces whatever has a node's name, and a cell can choose any name."""
+        project, command = job.project, job.flags.WHICH
+        written = [
+            node for node in selected if _is_relation(node) and (command != "show" or _writes(command, node))
+        ]
+        if self.in_place or not (chosen := self.builds.project_relations.chosen_by_cells(project, written)):
+            return
+        history = self.builds.history(project)
+        new = [node for node in chosen if not history.has_built(node)]
+        for node in filter(job.exists, new):
+            raise UsageError(
+                f"{node.relation_name} exists, and neither the project nor a notebook is known to have built "
+                f"it. The session's {node.resource_type} {node.name} would replace it.",
+                "Choose another name, or add --in-place to replace it.",
+            )
+        # A build that fails or is interrupted may still leave its relation.
+        history.note_unknown(new)
+
     def _announce(self, project: Project, selected: list[Any]) -> None:
         homes = self.definitions.layout.homes
         reach = nodes.reach(project, selected) if homes else nodes.Reach()
         used = [str(d) for d in self.definitions if reach.includes(d, homes[d.key].paths)]
         uses = f", with the session's {listing(used)}" if used else ""
         project.voice.note(f"Target {project.target} ({project.adapter_type}){uses}.")
+
+
+def _is_relation(node: Any) -> bool:
+    return bool(getattr(node, "is_refable", False) and node.relation_name)
 
 
 def _writes(command: str, node: Any) -> bool:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import shutil
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from dbtmagic import scratch
 from dbtmagic.building import Builder
 from dbtmagic.definitions.store import Definitions
+from dbtmagic.engine.builds.tracker import BuildTracker
 from dbtmagic.engine.causes import undecodable_settings
 from dbtmagic.engine.failures import explain
+from dbtmagic.engine.files import ProjectFiles
 from dbtmagic.engine.project import Host, Project
+from dbtmagic.engine.reader import Overlay
 from dbtmagic.engine.runtime import LOCK
 from dbtmagic.errors import DbtMagicError, ProjectError
 from dbtmagic.folders import new_session_folder
@@ -38,14 +41,19 @@ class Workspace:
         self._remove_folder = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         self.definitions = Definitions()
         self.cells = QueryCells()
-        self.builder = Builder(self.definitions)
+        self.builds = BuildTracker()
+        self.builder = Builder(self.definitions, self.builds)
         root: Path = location.root or scratch.create(folder, location.database)
-        host = Host(
-            settings, voice, scrubber, registry, self.definitions.overlay_for, folder, WriteConsent(settings)
-        )
+        host = Host(settings, voice, scrubber, registry, self._overlay_for, folder, WriteConsent(settings))
         self.project = Project(location, root, host)
         self._depth = 0
         self._has_warned_of_checkpoints = False
+
+    def _overlay_for(self, files: ProjectFiles) -> Overlay:
+        overlay, project = self.definitions.overlay_for(files), self.project
+        if project.is_open and project.manifest and overlay.keys() - project.overlay.keys():
+            self.builds.project_relations.note(project)
+        return overlay
 
     @contextmanager
     def working(self, activity: str | None, *, opened: bool = True) -> Iterator[Project]:
@@ -63,8 +71,10 @@ class Workspace:
                 self._depth += 1
                 if opened:
                     stack.enter_context(project.in_use())
-                yield project
-                if opened and activity and not outer_depth:
+                is_whole_cell = opened and activity and not outer_depth
+                with self.builds.watching(project) if is_whole_cell else nullcontext():
+                    yield project
+                if is_whole_cell:
                     self._warn_of_broken_files()
                     self._warn_of_checkpoints()
             except KeyboardInterrupt as interrupt:
@@ -106,6 +116,11 @@ class Workspace:
                 f"Jupyter keeps a copy in {copies[0].path}. Cells skip it, but the dbt command would not.\n"
                 f"Add the line {CHECKPOINTS}/ to {Path(copies[0].root, '.dbtignore')}."
             )
+
+    def out_of_date(self) -> str:
+        """The relations that are older than their definitions, and how to rebuild them."""
+        history = self.builds.history(self.project)
+        return history.describe(stale) if (stale := history.all_out_of_date()) else ""
 
     def contents(self) -> list[str]:
         """What a reset would discard, in words."""

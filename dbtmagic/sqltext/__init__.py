@@ -14,6 +14,7 @@ from dbtmagic.sqltext.lexing import (
 )
 from dbtmagic.sqltext.names import Cursor, Name, unquoted
 from dbtmagic.sqltext.queries import query_start
+from dbtmagic.sqltext.relations import possible_names, relation_made, relations_read
 from dbtmagic.sqltext.splitting import Span, last_apart, split
 
 __all__ = [
@@ -32,8 +33,11 @@ __all__ = [
     "last_apart",
     "lead",
     "lex",
+    "possible_names",
     "query_start",
     "quoted_line",
+    "relation_made",
+    "relations_read",
     "split",
     "tokens",
     "unquoted",

@@ -94,6 +94,14 @@ class Warehouse:
     def literals(self) -> Literals:
         return Literals(self.dialect)
 
+    @property
+    def identity(self) -> str | None:
+        """What tells this warehouse from others, in any process. One in memory has none."""
+        credentials = self.credentials
+        with suppress(NotImplementedError):
+            return f"{credentials.type} {credentials.unique_field} {getattr(credentials, 'port', '')}"
+        return f"{credentials.type} {list(credentials.connection_info())}"
+
     # Connections
 
     @contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 import re
 import tempfile
 import uuid
@@ -91,6 +92,13 @@ class DuckDB(Warehouse):
         self._written_database: str | None = None
         self._may_write: Callable[[], bool] = bool
         self._unloaded_sources: set[str] = set()
+
+    @property
+    def identity(self) -> str | None:
+        path: str = self.credentials.path
+        if not path or path.startswith(":memory:"):
+            return None
+        return os.path.realpath(path) if is_file(path) else path.partition("?")[0]
 
     @cached_property
     def _environment(self) -> Any:
