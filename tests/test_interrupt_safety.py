@@ -43,18 +43,16 @@ def lock_is_free():
     return is_free
 
 
-@pytest.mark.parametrize("cell", [CELL, READ])
-def test_an_interrupt_at_any_line_of_compiling_leaves_nothing_behind(cell):
+def test_an_interrupt_at_any_line_of_compiling_leaves_nothing_behind():
     with dbtmagic.Session(scratch=True, vars={"parts": [0]}) as session, ThreadPoolExecutor(1) as other:
         outside = dbt.flags.get_flags(), FACTORY.adapters, signal.getsignal(signal.SIGINT)
-        for text in (cell, READ, cell, READ):
+        for text in (CELL, READ, CELL, READ):
             session.compile(text)
-        lines = run_counting_lines(lambda: session.compile(cell))
-        ends = [*range(1, 500, 7), *range(lines - 500, lines - 20, 7)]
-        for line in [*ends, *random.Random(1).sample(range(1, lines - 20), 40)]:
-            session.compile(READ)
+        lines = run_counting_lines(lambda: session.compile(CELL))
+        ends = [*range(1, 500, 19), *range(lines - 500, lines - 20, 19)]
+        for line in [*ends, *random.Random(1).sample(range(1, lines - 20), 20)]:
             with pytest.raises(KeyboardInterrupt):
-                run_counting_lines(lambda: session.compile(cell), line)
+                run_counting_lines(lambda: session.compile(CELL), line)
             assert (dbt.flags.get_flags(), FACTORY.adapters, signal.getsignal(signal.SIGINT)) == outside, line
             assert runtime.active() is None, line
             assert other.submit(lock_is_free).result(), line

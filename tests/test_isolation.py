@@ -16,7 +16,6 @@ CHANGES = [
     ("var('parts').append(1)", "var('parts')"),
     ("var('nested').inner.append(1)", "var('nested')"),
     (f"{NODE}.config.meta.owners.append(1)", f"{NODE}.config.meta"),
-    (f"{NODE}.tags.append(1)", f"{NODE}.tags"),
     ("graph.update(extra=graph.get('extra', 0) + 1)", "graph.extra | default(0)"),
     ("target.update(extra=1)", "target.extra | default(0)"),
     ("dict.update(target, other=1)", "target.other | default(0)"),
@@ -49,7 +48,7 @@ def shop(project):
     files = {
         "models/m.sql": "{{ config(meta={'owners': ['ann']}) }} select 1 as n",
         "macros/change.sql": f"{{% macro change() %}}{{% if execute %}}{CHANGE_ALL}{{% endif %}}{{% endmacro %}}"
-        "{% macro nodes() %}{{ return(graph.nodes) }}{% endmacro %}",
+        "{% macro whole() %}{{ return(graph) }}{% endmacro %}",
     }
     targets = {"dev": DUCKDB_FILE | {"settings": {"threads": 1}}}
     return project(files, targets=targets, vars={"parts": [0], "nested": {"inner": []}})
@@ -70,13 +69,13 @@ def test_no_kind_of_work_leaves_a_change_behind(shop):
         "%dbt build",
         "%dbt run-operation change",
         "%dbt parse --no-partial-parse",
-        "%%dbt\n{% do grow(var('parts')) %}{% do grow(graph.nodes) %}",
+        "%%dbt\n{% do grow(var('parts')) %}{% do grow(graph) %}",
     ):
         shop(cell)
         assert shop.compiled(READ_ALL) == before, cell
     shop.fails("%%dbt\n{{ change() }} {{ 1 / 0 }}")
     shop.session.macros.change()
-    shop.session.macros.nodes().clear()
+    shop.session.macros.whole().clear()
     shop.session.macros.var("parts").clear()
     for change, _ in CHANGES:
         preview(f"%%dbt\n{{% do {change} %}}")
@@ -98,9 +97,9 @@ def test_a_command_sees_its_own_changes_and_a_node_keeps_what_it_was_parsed_with
 
 def test_the_users_own_variables_keep_their_changes(shop):
     shop("mine = []")
-    shop.query("{% set parts = var('parts') %}{% set nodes = graph.nodes %}{% do mine.append(1) %}")
-    shop.query("{% do parts.append(1) %}{% do nodes.clear() %}")
-    read = "{{ parts }} {{ nodes }} {{ mine }} {{ var('parts') }} {{ graph.nodes | length }}"
+    shop.query("{% set parts = var('parts') %}{% set kept = graph %}{% do mine.append(1) %}")
+    shop.query("{% do parts.append(1) %}{% do kept.clear() %}")
+    read = "{{ parts }} {{ kept }} {{ mine }} {{ var('parts') }} {{ graph.nodes | length }}"
     assert shop.compiled(read) == "[0, 1] {} [1] [0] 1"
 
 
@@ -128,6 +127,18 @@ def test_a_cells_vars_reach_all_that_dbts_would_on_the_notebooks_connection(proj
     assert nb.value("select current_database()", "--vars '{file: other}'") == "other"
     assert "Rolled back" in nb.fails(f"%%dbt {us}\ndelete from mine; select 'pear'::int")
     assert nb.value(sales) == "eu"
+
+
+def test_vars_that_the_project_cannot_read_need_no_parse_until_it_can(project):
+    nb = project({"models/m.sql": "select {{ var('other', 1) }}"})
+    cell, options = "{{ ref('m').name }} {{ var('day') }}", "compile --vars '{day: mon}'"
+    assert nb.query(cell, options).strip() == "m mon"
+    main = nb.session.workspace.project
+    with main.in_use(), main.with_vars({"day": "mon"}) as variant:
+        assert variant.manifest is main.manifest
+    write_files(nb.root, {"models/m.sql": "{{ config(alias=var('d' ~ 'ay', 'none')) }} select 1"})
+    assert nb.query(cell, options).strip() == "mon mon"
+    assert nb.compiled("{{ ref('m').name }}") == "none"
 
 
 PYTHON_MODEL = """

@@ -160,6 +160,7 @@ def test_a_result_goes_back_in_as_it_came_out(nb):
 
 
 def test_literals_come_back_as_the_same_value(nb):
+    nb("%config DbtMagics.decimals = 'exact'")
     zoned = dt.datetime(2026, 6, 1, 8, tzinfo=dt.timezone(dt.timedelta(hours=5)))
     values = [
         None,

@@ -66,9 +66,10 @@ class CellContext:
         self.values["selected_resources"] = self.values["builtins"]["selected_resources"] = []
         # A `set` variable may keep a part of `target`, which must not be the profile's own list or dict.
         context.target_dict.update(copy_containers(context.target_dict, {}))
-        self.containers = Containers(self.values, context.namespace, inside_objects=False)
+        graph = Containers(inside_objects=True)  # From 1.12 on, it is a view of nodes.
+        self.containers = Containers(self.values, context.namespace, inside_objects=False), graph
         """What a cell can change in this context."""
-        self._manifest.flat_graph.on_fill = self.containers.add
+        self._manifest.flat_graph.on_fill = graph.add
 
     def _note_ref(self, node: Any) -> None:
         self._project.refuse_if_broken(node)

@@ -63,7 +63,7 @@ class Containers:
 class Invocation:
     """One cell, command or parse. Jinja sees its own changes until the end, as in one run of dbt."""
 
-    def __init__(self, settings: Containers | None, context: Containers | None = None) -> None:
+    def __init__(self, settings: Containers | None, *context: Containers) -> None:
         """Changes to `settings` are undone. A query cell's `context` is only watched, and made anew."""
         self.context_changed = False
         self.undoes_everything = False
@@ -97,7 +97,7 @@ class Invocation:
                 for container in (*self._settings, *self._reached):
                     self._remember(container)
             elif isinstance(target, _HOLDERS):
-                is_in_context = self._context is not None and target in self._context
+                is_in_context = any(target in part for part in self._context)
                 self.context_changed |= is_in_context
                 is_dbts = _is_dbt_object(target) or target in self._settings or target in self._reached
                 if is_dbts or self.undoes_everything:

@@ -30,6 +30,7 @@ from dbtmagic.engine.parsing import Parser, Problem
 from dbtmagic.engine.python_imports import module_paths_added
 from dbtmagic.engine.reader import Overlay
 from dbtmagic.engine.runtime import LOCK, Runtime, activated
+from dbtmagic.engine.var_reads import vars_read
 from dbtmagic.errors import DatabaseError, DbtMagicError, ProjectError
 from dbtmagic.guarding import Target, WriteBan, WriteConsent
 from dbtmagic.interrupt_safety import SafeInterrupts
@@ -89,8 +90,11 @@ class Project:
         self._variants: dict[str, Project] = {}
         """This project under the vars of recent query cells, the latest last."""
         self._sibling_version = 0
+        self._added_vars: Mapping[str, Any] = {}
+        """For a variant, its vars beyond those of its sibling."""
+        self._vars_read: tuple[int, set[str] | None] | None = None
         self._sibling = sibling
-        self._borrows_warehouse = False
+        self._borrows_warehouse = self._borrows_manifest = False
         self._watched: dict[str, Stamp | None] = {}
         self._environment: dict[Any, Any] | None = None
         """The environment that the config was loaded in; `None` when it must be loaded again."""
@@ -168,7 +172,7 @@ class Project:
         if variant is None or not variant.is_sibling_of(self):
             location = replace(self.location, vars={**self.location.vars, **copy.deepcopy(dict(variables))})
             variant = Project(location, self.root, self.host, self)
-            variant._warnings = self._warnings
+            variant._warnings, variant._added_vars = self._warnings, dict(variables)
         if variant._sibling_version != self.version:  # The session's definitions may have changed.
             variant._sibling_version = self.version
             variant.mark_stale()
@@ -184,7 +188,21 @@ class Project:
                 variant.disconnect()
 
     def is_parsed_with(self, variables: Mapping[str, Any]) -> bool:
-        return repr(variables) in self._variants
+        return repr(variables) in self._variants or not self._may_read(variables)
+
+    def _may_read(self, names: Iterable[str]) -> bool:
+        """Whether any of these vars could change how the project parses."""
+        if self._vars_read is None or self._vars_read[0] != self.version:
+            settings = [Path(path) for path in self._watched if path.endswith(".yml")]
+            texts = [
+                *(self.text(entry) for entry in self.files.entries() if entry.kind != "seed"),
+                *filter(None, self.overlay.values()),
+                *(file.read_bytes().decode(errors="replace") for file in settings if file.is_file()),
+                repr(self.location.vars),
+            ]
+            self._vars_read = self.version, vars_read(texts)
+        read = self._vars_read[1]
+        return read is None or not read.isdisjoint(names)
 
     def _inputs_changed(self) -> bool:
         if self._environment != _raw_environment():
@@ -255,6 +273,13 @@ class Project:
         self._is_parsed, self._context = False, None
         self.version += 1
         self.overlay = self.host.overlay_for(self.files)
+        if self._sibling and self._added_vars:
+            if not self._sibling._may_read(self._added_vars):
+                self.parser.manifest, self.parser.problems = self._sibling.manifest, self._sibling.problems
+                self._is_parsed = self.files.is_parsed = self._borrows_manifest = True
+                return
+            if self._borrows_manifest:  # A parse changes the manifest that it starts from.
+                self.parser.manifest, self._borrows_manifest = None, False
         self.voice.step = PARSING
         with self._warning_once(self.runtime), isolated(Invocation(self.shared_data)):
             try:
@@ -296,7 +321,7 @@ class Project:
         """The context for one query cell, which leaves no change in dbt. `drafts` are macros for it alone."""
         context = CellContext(self, drafts) if drafts else self.cell_context()
         context.start_cell()
-        invocation = Invocation(self.shared_data, context.containers)
+        invocation = Invocation(self.shared_data, *context.containers)
         invocation.undoes_everything = self.link.gate.dry
         try:
             with isolated(invocation):

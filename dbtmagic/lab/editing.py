@@ -28,7 +28,7 @@ def preview(notebook: Notebook, text: str) -> dict[str, Any]:
     cell = _sql_cell(text)
     magic_line = text.count("\n", 0, cell.start)
     try:
-        verb, words = find_cell_verb(text[: cell.start].strip().removeprefix("%%dbt"))
+        verb, words = find_cell_verb(text[: cell.start].strip().removeprefix("%%dbt"), notebook.variables)
         options = verb.parse(words)
         variables = read_vars(getattr(options, "vars", None))
     except DbtMagicError as error:

@@ -132,7 +132,11 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
         )
 
     def _printable(self, value: Any) -> Any:
-        return value if type(value) is str or not is_table(value) else self.link.relation_for(value)
+        if type(value) is str or not is_table(value):
+            return value
+        if isinstance(value, agate.Table) and not value.column_names:
+            return value  # It is no relation, so it prints as in dbt.
+        return self.link.relation_for(value)
 
     def _literal(self, value: Any) -> str:
         return self.link.warehouse.literals.write(_defined(value))
