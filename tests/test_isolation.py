@@ -151,6 +151,7 @@ PYTHON_MODEL = """
 
 
 def test_a_python_model_imports_its_own_projects_helpers_as_they_are_now(project, tmp_path):
+    pytest.importorskip("cryptography.x509")  # It puts a cffi library, which is no module, in `sys.modules`.
     path = list(sys.path)
     targets = {"dev": DUCKDB_FILE | {"module_paths": ["lib"]}}
     files = {"models/m.py": PYTHON_MODEL, "lib/rates.py": "RATE = 1", "extra/bonus.py": "BONUS = 10"}

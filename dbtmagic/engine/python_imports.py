@@ -78,8 +78,10 @@ def _namesakes_in(folders: list[str]) -> list[str]:
 def _user_modules() -> Iterator[tuple[str, str]]:
     """The name and path of each imported module that is written in Python and is no installed library."""
     for name, module in sys.modules.copy().items():
-        # Not `getattr`, which makes a lazy module load.
-        attributes = object.__getattribute__(module, "__dict__") if isinstance(module, ModuleType) else {}
+        # Not `getattr`, which makes a lazy module load, nor `isinstance`, which cffi's libraries pass.
+        attributes = (
+            object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+        )
         if source := attributes.get("__file__"):
             if not source.endswith(".py"):
                 continue
