@@ -312,7 +312,8 @@ class Session(Exploring):
 
     def invoke(self, command: str | Sequence[str]) -> Any:
         """Run a dbt command, such as "build -s +orders". Node results come back as a DataFrame."""
-        return self.run_command(split_line(command) if isinstance(command, str) else command).returned()
+        words = split_line(command, self.python) if isinstance(command, str) else command
+        return self.run_command(words).returned()
 
     def run_command(self, words: Sequence[str]) -> CommandOutcome:
         command, given = split_command(words)
@@ -342,6 +343,7 @@ class Session(Exploring):
                 "vars": str(where.vars or ""),
                 "defer": f"to {location.friendly(where.state)}" if where.defer and where.state else "",
                 "definitions": listing([str(definition) for definition in self.workspace.definitions], 50),
+                "out of date": self.workspace.out_of_date(),
                 "variables": listing(list(self.workspace.cells.sets), 50),
                 "results": listing(list(self.results), 50),
                 "artifacts": location.friendly(project.artifacts),

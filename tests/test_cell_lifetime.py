@@ -105,6 +105,7 @@ START = {
     "models/m0.sql": b"select 'project' n\r\n",
     "models/marts/m1.sql": "select 'project' n\n",
     "models/schema.yml": "models:\n  # Kept.\n  - name: m0\n    columns: [{name: n, data_tests: [unique]}]\n",
+    "models/sources.yml": "sources:\n  - name: raw\n    schema: landing\n    tables:\n      - name: t0\n",
     "macros/kit.sql": "{% macro k0() %}0{% endmacro %}\n{% macro k1() %}1{% endmacro %}\n",
 }
 
@@ -119,11 +120,11 @@ class Editor:
 
     @staticmethod
     def text(kind, name, body):
-        entry = f"{{name: e{name}, type: notebook, owner: {{name: o{body}}}}}"
+        entry = f"{{name: raw, tables: [{{name: t{name}, description: d{body}}}]}}"
         return {
             "model": f"%%dbt model m{name} --preview -q\nselect {body} n",
             "macro": macro(body, f"k{name}"),
-            "yaml": f"%%dbt yaml y{name}\nexposures: [{entry}]",
+            "yaml": f"%%dbt yaml y{name}\nsources: [{entry}]",
         }[kind]
 
     def send(self, text, cell=None):

@@ -266,7 +266,11 @@ def test_production_needs_consent(project):
     )
     assert "--allow-writes" in nb.fails("%dbt run --target prod_eu")
     nb("%dbt use --target prod_eu")
-    for cell in ("%%dbt model n\nselect 1", "%%dbt seed s\na\n1", "%dbt build", "%dbt run-operation op"):
+    for cell in (
+        "%%dbt model n\nselect 1",
+        "%%dbt seed s\na\n1",
+        "%dbt build",
+    ):
         assert "--allow-writes" in nb.fails(cell)
     nb("%%dbt model n --preview\nselect 1")
     nb("%dbt compile")

@@ -26,7 +26,8 @@ def is_same_text(kind: str, one: str, other: str) -> bool:
 
 def in_form_of(original: str, definition: Definition) -> str:
     """The text of the file that held `original`. It stays as it is unless the definition differs."""
-    if is_same_text(definition.kind, original, definition.text):
+    is_broken = definition.kind == "seed" and seeds.mixes_line_ends(original)
+    if is_same_text(definition.kind, original, definition.text) and not is_broken:
         return original
     convert = seeds.with_line_ends_of if definition.kind == "seed" else in_line_endings_of
     mark = BYTE_ORDER_MARK if original.startswith(BYTE_ORDER_MARK) else ""

@@ -99,7 +99,10 @@ def compile_query(notebook: Notebook, options: argparse.Namespace, body: str) ->
     argument("name", metavar="NAME", help="the model's name"),
     argument("--language", choices=["sql", "python"], default="sql", help="the language of the cell"),
     switch("--full-refresh", help="rebuild an incremental model from nothing"),
-    switch("--in-place", help="build onto a table that keeps history, or replace one that dbt did not build"),
+    switch(
+        "--in-place",
+        help="build onto the history of the project's model, or replace a table that is not dbt's",
+    ),
     switch("--preview", help="return the model's rows and write nothing"),
     argument("--limit", metavar="N", type=row_count, help="with --preview, fetch at most N rows"),
     QUIET,
