@@ -5,9 +5,9 @@ shop:
       type: duckdb
       path: shop.duckdb
       schema: dev
-      threads: 2
+      threads: 1
     prod:
       type: duckdb
       path: shop.duckdb
       schema: prod
-      threads: 2
+      threads: 1
