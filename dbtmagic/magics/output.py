@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
@@ -65,6 +65,7 @@ class Output(Reporter):
         self._offer: tuple[Any, Callable[[], Bundle]] | None = None
         self.shelf = Shelf(notebook.settings)
         self._progress: Any = None
+        self._after_cell = ExitStack()
         self._held: list[str] = []
         self._holder: int | None = None
         self.warmed_up = threading.Event()
@@ -130,6 +131,7 @@ class Output(Reporter):
 
     def cell_ended(self) -> None:
         self._offer = self._progress = None
+        self._after_cell.close()
 
     @_masks_secrets
     def _show_offered(self, frame: Any) -> Bundle | None:
@@ -235,7 +237,13 @@ class Output(Reporter):
         scrub = self._notebook.session.scrub
         text = pretty(value)
         shown = scrub(pretty(scrub.within(value)))
-        return value if shown == text else self.offer(value, lambda: {"text/plain": shown})
+        if shown == text:
+            return value
+        # For text, lists and dicts, IPython prefers its own printer to a bundle, so that is set aside.
+        printers = self._shell.display_formatter.formatters["text/plain"].type_printers
+        if printer := printers.pop(type(value), None):
+            self._after_cell.callback(printers.setdefault, type(value), printer)
+        return self.offer(value, lambda: {"text/plain": shown})
 
     @_masks_secrets
     def failed_command(self, outcome: CommandOutcome) -> None:

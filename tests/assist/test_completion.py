@@ -216,3 +216,8 @@ def test_no_half_typed_cell_makes_completion_or_help_fail(editor, before, after)
 def test_sql_that_cannot_be_parsed_logs_nothing(editor, caplog):
     assert editor.body("alter sequence s restart with ¦") == [""]
     assert caplog.records == []
+
+
+def test_a_line_completes_python_variables_and_nothing_in_a_comment(editor):
+    assert editor.complete("%dbt run --vars py.bud¦") == ["py.budget"]
+    assert "--full-refresh" not in editor.complete("%dbt run # --full-r¦")
