@@ -1,8 +1,11 @@
 """What a cell shows with no extension."""
 
+import contextlib
 import json
 
 import pandas as pd
+
+from dbtmagic.errors import BuildError
 
 
 def test_a_result_shows_first_rows_types_count_time_and_folded_sql(nb):
@@ -56,3 +59,45 @@ def test_saved_output_stays_small_and_says_what_it_left_out(nb):
         assert len(json.dumps(nb.bundles)) < 100_000, note
         assert note in nb.html
     assert len(nb.query("select repeat('x', 10_000_000) v").v[0]) == 10_000_000
+
+
+def test_with_no_rows_to_display_none_is_saved_in_any_view(project):
+    nb = project({"models/people.sql": "select 1 as id, reverse('terces') as name"})
+    nb.shell.kernel, nb.shell.get_parent = object(), dict  # So that the grid's copy is made too.
+    nb("%config DbtMagics.display_rows = 0")
+    nb("%dbt run")
+    people = "select * from {{ ref('people') }}"
+    for cell in (
+        f"%%dbt -o kept\n{people}",
+        f"%%dbt trace\n{people}",
+        "%dbt results kept",
+        "import dbtmagic; dbtmagic.current().load_result('kept').table",
+        "%dbt show -s people",
+        f"%%dbt model copied\n{people}",
+        "%%dbt model people --preview\nselect 1 as id, 'x' as name",
+        "%dbt diff people",
+        "%dbt diff people --key id",
+        f"%%dbt test nobody\n{people}",
+        "%dbt test",
+    ):
+        with contextlib.suppress(BuildError):
+            nb(cell)
+        assert nb.html
+        assert "secret" not in nb.printed + json.dumps(nb.bundles), cell
+    nb("%config DbtMagics.display_rows = 1")
+    nb("%dbt results kept")
+    assert json.dumps(nb.bundles).count("secret") == 3
+
+
+def test_a_plan_shows_whole_and_as_drawn(nb):
+    plan = nb.query("explain select count(*) from range(9) a join range(5) b using (range)").explain_value[0]
+    assert plan.count("\n") > 10
+    assert plan.strip("\n") in nb.text
+    assert "<table" not in nb.html
+
+
+def test_a_table_with_no_columns_prints_and_shows(nb):
+    nb.query("{% call statement('unfetched') %}select 1{% endcall %}")
+    assert nb.compiled("{{ load_result('unfetched').agate_table }}").startswith("| column | data_type |")
+    nb("import dbtmagic; dbtmagic.current().load_result('unfetched').agate_table")
+    assert "0 rows × 0 columns" in nb.text

@@ -154,7 +154,7 @@ class Output(Reporter):
         return None
 
     def result(self, result: Result) -> pd.DataFrame:
-        frame = result.df
+        frame: pd.DataFrame = result.df
         notes = self._frame_notes(result, frame)
         return self.offer(frame, lambda: self._show_result(result, *notes))
 

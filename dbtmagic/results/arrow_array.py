@@ -94,7 +94,7 @@ class ArrowArray(_Base):  # type: ignore[misc]
         return array._reduce(name, skipna=skipna, keepdims=keepdims, **options)
 
     def _quantile(self, *arguments: Any, **options: Any) -> Any:
-        array = self._as_floats() if self._is_decimal else super()
+        array: Any = self._as_floats() if self._is_decimal else super()
         return array._quantile(*arguments, **options)
 
     def _as_floats(self) -> Any:
