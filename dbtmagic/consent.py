@@ -55,7 +55,7 @@ class Vetting:
     def _protect_history(self, job: Job, selected: list[Any]) -> None:
         names = self.definitions.shadows_with_history()
         for node in selected if names else ():
-            if node.resource_type not in ("model", "snapshot") or node.package_name != job.project.name:
+            if node.resource_type not in ("model", "snapshot"):
                 continue
             stem = os.path.splitext(os.path.basename(node.original_file_path))[0]
             is_model = node.resource_type == "model"

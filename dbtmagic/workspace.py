@@ -21,13 +21,13 @@ from dbtmagic.engine.runtime import LOCK
 from dbtmagic.errors import DbtMagicError, ProjectError
 from dbtmagic.folders import new_session_folder
 from dbtmagic.guarding import WriteConsent
-from dbtmagic.interrupt_safety import SafeInterrupts
 from dbtmagic.location import CHECKPOINTS, Location
 from dbtmagic.querying import QueryCells
 from dbtmagic.reporting import Voice
 from dbtmagic.results.registry import Registry
 from dbtmagic.secrets import Scrubber
 from dbtmagic.settings import Settings
+from dbtmagic.warehouses import interrupts
 from dbtmagic.wording import count, listing
 
 
@@ -62,7 +62,7 @@ class Workspace:
         Work with no `activity` is not a cell's: it shows no progress and no warnings.
         """
         project, voice = self.project, self.project.voice
-        with SafeInterrupts(), ExitStack() as stack:
+        with interrupts.Guard(), ExitStack() as stack:
             if activity:
                 stack.enter_context(voice.working(activity))
             stack.enter_context(LOCK)

@@ -33,14 +33,13 @@ from dbtmagic.engine.runtime import LOCK, Runtime, activated
 from dbtmagic.engine.var_reads import vars_read
 from dbtmagic.errors import DatabaseError, DbtMagicError, ProjectError
 from dbtmagic.guarding import Target, WriteBan, WriteConsent
-from dbtmagic.interrupt_safety import SafeInterrupts
 from dbtmagic.location import Location
 from dbtmagic.reporting import Voice
 from dbtmagic.results.registry import Registry
 from dbtmagic.results.result import Result
 from dbtmagic.secrets import Scrubber
 from dbtmagic.settings import Settings
-from dbtmagic.warehouses import warehouse_class
+from dbtmagic.warehouses import interrupts, warehouse_class
 from dbtmagic.warehouses.gate import Gate
 from dbtmagic.warehouses.link import Link
 from dbtmagic.wording import listing
@@ -140,7 +139,7 @@ class Project:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Bring the project up to date with the disk and the environment, and install it in dbt's globals."""
-        with SafeInterrupts(), LOCK:
+        with interrupts.Guard(), LOCK:
             if self._is_in_use:
                 yield
                 return

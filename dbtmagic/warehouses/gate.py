@@ -47,7 +47,7 @@ class Gate:
         """Spans all work on one target. Two targets with the same credentials share a gate."""
         outer, self._target_ban = self._target_ban, target_ban
         try:
-            with interrupts.Guard(), self.warehouse.in_use(lambda: not (self.dry or self.ban)):
+            with self.warehouse.in_use(lambda: not (self.dry or self.ban)):
                 yield
         finally:
             self._target_ban = outer
