@@ -16,7 +16,7 @@ __all__ = ["DbtMagicError", "Session", "current", "to_dataframe"]
 
 def current() -> Session:
     """The session behind the magics."""
-    from dbtmagic.magics.extension import current_notebook
+    from dbtmagic.notebook.magics.extension import current_notebook
 
     return current_notebook().session
 
@@ -36,13 +36,13 @@ def to_dataframe(table: Any, decimals: str | None = None) -> pd.DataFrame:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    from dbtmagic.magics.extension import load
+    from dbtmagic.notebook.magics.extension import load
 
     load(shell)
 
 
 def unload_ipython_extension(shell: Any) -> None:
-    from dbtmagic.magics.extension import unload
+    from dbtmagic.notebook.magics.extension import unload
 
     unload(shell)
 

@@ -13,36 +13,37 @@ import agate
 import pandas as pd
 from jinja2.defaults import DEFAULT_NAMESPACE
 
-from dbtmagic import location, scratch
-from dbtmagic.building import IN_PLACE
-from dbtmagic.command_line import split_command, split_line
-from dbtmagic.consent import refuse_on_production
-from dbtmagic.definitions import editing, naming, portability, properties, seeds
-from dbtmagic.definitions.blocks import take_definitions
-from dbtmagic.definitions.cells import CellRun
-from dbtmagic.definitions.changes import Saved
-from dbtmagic.definitions.definition import Definition
-from dbtmagic.definitions.journal import Journal
-from dbtmagic.definitions.saving import Saver
-from dbtmagic.definitions.store import point_into_cell
+from dbtmagic.base import location
+from dbtmagic.base.command_line import split_command, split_line
+from dbtmagic.base.location import Location
+from dbtmagic.base.reporting import Console, Reporter
+from dbtmagic.base.secrets import Scrubber
+from dbtmagic.base.versions import installed_version
+from dbtmagic.core import scratch
+from dbtmagic.core.building import IN_PLACE
+from dbtmagic.core.consent import refuse_on_production
+from dbtmagic.core.definitions import editing, naming, portability, properties, seeds
+from dbtmagic.core.definitions.blocks import take_definitions
+from dbtmagic.core.definitions.cells import CellRun
+from dbtmagic.core.definitions.changes import Saved
+from dbtmagic.core.definitions.definition import Definition
+from dbtmagic.core.definitions.journal import Journal
+from dbtmagic.core.definitions.saving import Saver
+from dbtmagic.core.definitions.store import point_into_cell
+from dbtmagic.core.macro_calls import Macros
+from dbtmagic.core.querying import Query
+from dbtmagic.core.workspace import Workspace
 from dbtmagic.engine import nodes
 from dbtmagic.engine.flags import HelpShown
 from dbtmagic.engine.project import Project
+from dbtmagic.engine.templating.scope import PYTHON
 from dbtmagic.errors import DbtMagicError, MissingPackagesError, UsageError
 from dbtmagic.explore.methods import Exploring
-from dbtmagic.location import Location
-from dbtmagic.macro_calls import Macros
-from dbtmagic.querying import Query
-from dbtmagic.reporting import Reporter, Voice
 from dbtmagic.results.outcomes import CommandOutcome, QueryOutcome
 from dbtmagic.results.registry import Registry
 from dbtmagic.results.result import Result
-from dbtmagic.secrets import Scrubber
 from dbtmagic.settings import Settings
-from dbtmagic.templating.scope import PYTHON
-from dbtmagic.versions import installed_version
 from dbtmagic.wording import did_you_mean, listing
-from dbtmagic.workspace import Workspace
 
 PathLike = str | os.PathLike[str]
 
@@ -66,7 +67,7 @@ class Session(Exploring):
         self.results = Registry(self.settings)
         self.macros = Macros(self._context)
         self.scrub = Scrubber()
-        self.voice = Voice(reporter or Reporter(), self.scrub)
+        self.console = Console(reporter or Reporter(), self.scrub)
         self.cell: CellRun | None = None
         """Set by a front end, so that running a cell again replaces what it defined."""
         self.python: Mapping[str, Any] = {}
@@ -78,7 +79,7 @@ class Session(Exploring):
             try:
                 self._open(self.workspace, allow_writes)
             except MissingPackagesError as error:
-                self.voice.warn(str(error))
+                self.console.warn(str(error))
 
     # Queries
 
@@ -189,7 +190,7 @@ class Session(Exploring):
             definition = naming.as_shadow(project, self.workspace.definitions, definition)
             self._define(project, [definition])
             try:
-                with project.link.gate.read_only("A preview"):
+                with project.connection.gate.read_only("A preview"):
                     return self.workspace.builder.preview(
                         project, definition, limit, *["--full-refresh"] * full_refresh
                     )
@@ -221,7 +222,7 @@ class Session(Exploring):
         self.workspace.definitions.define(project, definitions, self.cell)
         for definition in definitions:
             for name in portability.names_read(definition) & self._cell_only_names():
-                self.voice.warn(
+                self.console.warn(
                     f"The {definition} reads {name!r}, which only query cells can see, so it is empty there. "
                     "Pass it as an argument or a var."
                 )
@@ -289,7 +290,7 @@ class Session(Exploring):
                 naming.refuse_ambiguous(name, choices.union(map(naming.exact_name, found)))
                 workspace.definitions.forget(project, found)
                 workspace.cells.sets.pop(variable, None)
-                self.voice.note(f"Forgot {listing([*map(str, found)]) or f'variable {variable}'}.")
+                self.console.note(f"Forgot {listing([*map(str, found)]) or f'variable {variable}'}.")
 
     def end_cells(self, runs: Sequence[CellRun], wording: str) -> None:
         """For a front end: drop what these runs defined. `wording` is a sentence with a place for that."""
@@ -339,7 +340,7 @@ class Session(Exploring):
                 "project": f"{project.name} ({location.friendly(where.root)})" if where.root else "scratch",
                 "target": project.target,
                 "adapter": f"{project.adapter_type}: {nodes.default_schema(project)}",
-                "connection": project.link.describe(),
+                "connection": project.connection.describe(),
                 "vars": str(where.vars or ""),
                 "defer": f"to {location.friendly(where.state)}" if where.defer and where.state else "",
                 "definitions": listing([str(definition) for definition in self.workspace.definitions], 50),
@@ -368,7 +369,7 @@ class Session(Exploring):
             self._open(old, allow_writes)
         else:
             self._switch(self._workspace_at(wanted), allow_writes)
-        self.voice.note(f"Using {wanted}, with target {self.workspace.project.target}.")
+        self.console.note(f"Using {wanted}, with target {self.workspace.project.target}.")
 
     def _switch(self, new: Workspace, allow_writes: bool) -> None:
         missing_packages = None
@@ -383,21 +384,21 @@ class Session(Exploring):
             raise
         old, self.workspace = self.workspace, new
         discarded = old.contents()
-        if old.project.location == Location() and old.project.is_open and old.project.link.gate.last:
+        if old.project.location == Location() and old.project.is_open and old.project.connection.gate.last:
             discarded.append("the tables of the scratch database")
         self.results.clear()
         old.close()
         if discarded:
-            self.voice.note(f"Discarded {listing(discarded, 50)}.")
+            self.console.note(f"Discarded {listing(discarded, 50)}.")
         if missing_packages:
             raise missing_packages
 
     def _workspace_at(self, where: Location) -> Workspace:
-        return Workspace(where, self.settings, self.voice, self.scrub, self.results)
+        return Workspace(where, self.settings, self.console, self.scrub, self.results)
 
     def _open(self, workspace: Workspace, allow_writes: bool) -> None:
         with workspace.working("Opening the project") as project:
-            project.host.consent.moved_to(project.full_target, allow_writes=allow_writes)
+            project.services.consent.moved_to(project.full_target, allow_writes=allow_writes)
 
     def reset(self) -> None:
         """Forget the session's definitions, variables and results. Tables stay."""
@@ -407,7 +408,9 @@ class Session(Exploring):
             workspace.definitions.clear(project)
             workspace.cells.sets.clear()
             self.results.clear()
-        self.voice.note(f"Forgot {listing(discarded, 50)}." if discarded else "There was nothing to forget.")
+        self.console.note(
+            f"Forgot {listing(discarded, 50)}." if discarded else "There was nothing to forget."
+        )
 
     def disconnect(self) -> None:
         """Let go of the database. The next cell connects again."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import importlib
 import importlib.util
 import sys
@@ -11,26 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from dbtmagic.base.garbage import collector_paused
+
 if TYPE_CHECKING:
     from dbtmagic.session import Session
 
 _URL_GRAMMAR = "rfc3987_syntax"
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Loading makes millions of objects that all stay alive, so collecting meanwhile only costs time."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        # This pair moves the new objects to the oldest generation without walking them.
-        gc.freeze()
-        gc.unfreeze()
-        gc.enable()
 
 
 def import_session() -> type[Session]:

@@ -8,8 +8,8 @@ import re
 
 import pytest
 
-from dbtmagic.command_line import COMMANDS
-from dbtmagic.magics.dispatch import CELL_VERBS, LINE_VERBS
+from dbtmagic.base.command_line import COMMANDS
+from dbtmagic.notebook.magics.dispatch import CELL_VERBS, LINE_VERBS
 from dbtmagic.settings import Settings
 from tests.harness import REPOSITORY, copy_example_project
 

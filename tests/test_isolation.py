@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from dbtmagic.lab import editing
-from dbtmagic.magics.extension import current_notebook
+from dbtmagic.notebook.lab import editing
+from dbtmagic.notebook.magics.extension import current_notebook
 from tests.harness import DUCKDB_FILE, write_files, write_project
 
 pytestmark = pytest.mark.core

@@ -25,7 +25,7 @@ def test_results_errors_logs_and_progress_reach_a_notebook(tmp_path):
         "%%dbt -o big\nselect 9007199254740993 as n, '<b>$3 to $8' as t",
         "%%dbt\nselect 1,\n'pear'::int",
         "%%dbt model m\n{{ log('from a worker thread', info=execute) }} select 1",
-        f"{slow}\nimport dbtmagic; seen = []; output = dbtmagic.current().voice.reporter\n"
+        f"{slow}\nimport dbtmagic; seen = []; output = dbtmagic.current().console.reporter\n"
         "show = output.progress; output.progress = lambda text: (seen.append(text), show(text))",
         "%%dbt -q\n{{ pause() }} select 1",
         "int(big.n[0]), seen[0][:7], seen[-1]",

@@ -5,9 +5,9 @@ import random
 import pytest
 import yaml
 
-from dbtmagic.definitions.merging import dropped, merged
-from dbtmagic.definitions.properties import find_properties
-from dbtmagic.definitions.yaml_editing import Placement, entries_text, write_entries
+from dbtmagic.core.definitions.merging import dropped, merged
+from dbtmagic.core.definitions.properties import find_properties
+from dbtmagic.core.definitions.yaml_editing import Placement, entries_text, write_entries
 
 FILES = [
     "models:\n  - name: a\n    x: 1\n  - name: b\n",

@@ -63,7 +63,7 @@ def test_long_sql(nb):
 )
 def test_a_cell_with_no_sql_sends_nothing(nb, body):
     assert nb.query(body) is None
-    assert nb.session.workspace.project.link.gate.last is None
+    assert nb.session.workspace.project.connection.gate.last is None
 
 
 def test_cells_that_differ_only_in_text_or_constants_each_give_their_own(nb):
@@ -189,8 +189,8 @@ def test_mistakes_on_the_line_get_the_nearest_right_thing(nb):
 
 
 def test_help_names_every_verb_and_option(nb):
-    from dbtmagic.command_line import COMMANDS
-    from dbtmagic.magics.verbs import CELL_VERBS, LINE_VERBS
+    from dbtmagic.base.command_line import COMMANDS
+    from dbtmagic.notebook.magics.verbs import CELL_VERBS, LINE_VERBS
 
     nb("%dbt --help")
     assert nb.printed.strip() == nb.shell.find_cell_magic("dbt").__doc__.strip()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import dbtmagic
-from dbtmagic.versions import installed_version
+from dbtmagic.base.versions import installed_version
 from tests.harness import DUCKDB_FILE, dbt_command, write_files, write_project
 
 pytestmark = pytest.mark.core
@@ -311,7 +311,7 @@ def test_a_cache_that_cannot_be_made_or_written_is_done_without(
     scratch = open_notebook()
     scratch("%%dbt seed s\nn\n1")
     assert scratch.value("from {{ ref('s') }}") == 1
-    folder = scratch.session.workspace.project.host.folder
+    folder = scratch.session.workspace.project.services.folder
     nb = project({"models/m.sql": "select 1 n"})
     assert nb("%dbt build").status.tolist() == ["success"]
     assert not folder.exists()

@@ -8,13 +8,13 @@ from html import escape
 
 import pyarrow as pa
 
-from dbtmagic import sqltext
 from dbtmagic.display.highlight import highlighted
 from dbtmagic.display.plans import plan_text
 from dbtmagic.display.table import Sample
 from dbtmagic.display.view import CODE, MUTED, View, caption, code, duration, folded, line
 from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome, QueryOutcome, Statement
 from dbtmagic.results.result import Result
+from dbtmagic.warehouses import sqltext
 from dbtmagic.wording import count, cut, gist, listing, shorten
 
 _LONGEST_SQL = 4000

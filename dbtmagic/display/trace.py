@@ -8,13 +8,13 @@ from dataclasses import replace
 from html import escape
 from typing import TYPE_CHECKING
 
-from dbtmagic import sqltext
 from dbtmagic.display.view import CODE, MUTED, View, caption, code, duration
 from dbtmagic.display.viewed import BLUE, GREEN, RED, fitted, text
 from dbtmagic.engine.tracing import Call
 from dbtmagic.errors import CELL, Place
 from dbtmagic.explore.trace import walk
 from dbtmagic.results.outcomes import Statement
+from dbtmagic.warehouses import sqltext
 from dbtmagic.wording import count, cut, gist
 
 if TYPE_CHECKING:

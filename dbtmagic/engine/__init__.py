@@ -2,8 +2,8 @@
 
 from importlib.util import find_spec
 
+from dbtmagic.base.versions import installed_version
 from dbtmagic.errors import ProjectError
-from dbtmagic.versions import installed_version
 
 
 def _refuse_other_dbt() -> None:

@@ -59,7 +59,7 @@ class _Debug(jinja2.Undefined):
 
     @jinja2.pass_context
     def __call__(self, context: Any) -> str:  # type: ignore[override]
-        if self._project and not self._project.link.gate.dry:
+        if self._project and not self._project.connection.gate.dry:
             from dbtmagic.engine.debugger import stop
 
             stop(self._project, context)
@@ -100,7 +100,7 @@ class NamedResults:
         return self._own.get(name) or self._internal.get(name) or registry.get(name)
 
     def store(self, name: str, response: Any, agate_table: Any = None) -> str:
-        gate = self._project.link.gate
+        gate = self._project.connection.gate
         seconds = gate.last.seconds if gate.last else None
         result = Result(agate_table, response, self._project.settings, seconds=seconds)
         if name == MAIN and not self._is_cell:

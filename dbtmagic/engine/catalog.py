@@ -143,7 +143,7 @@ def command_options(words: list[str]) -> dict[str, str]:
 
 def warehouse_columns(project: Project, table: RelationInfo | list[str]) -> list[ColumnInfo]:
     """The columns of a node or a dotted name in the warehouse's catalog; none if there is no such table."""
-    adapter = project.link.adapter
+    adapter = project.connection.adapter
     if isinstance(table, RelationInfo):
         manifest = project.manifest
         node = manifest.nodes.get(table.unique_id) or manifest.sources[table.unique_id]
@@ -156,5 +156,5 @@ def warehouse_columns(project: Project, table: RelationInfo | list[str]) -> list
         ][-3:]
         relation = adapter.Relation.create(database, schema, name)
     project.cell_context()  # Gives the adapter its macros.
-    with project.link.cell(autocommit=True):
+    with project.connection.cell(autocommit=True):
         return [ColumnInfo(column.name, column.dtype) for column in adapter.get_columns_in_relation(relation)]

@@ -14,13 +14,13 @@ from dbt.parser.manifest import write_manifest
 from dbt.task.list import ListTask
 from dbt_common.events.contextvars import task_contextvars
 
+from dbtmagic.base.location import Location
 from dbtmagic.engine import artifacts
 from dbtmagic.engine.flags import parse_flags, with_flags
 from dbtmagic.engine.linking import GraphCompiler
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.tasks import Job, prepared, run_graph_task
 from dbtmagic.errors import UsageError
-from dbtmagic.location import Location
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome
 from dbtmagic.wording import count
@@ -116,16 +116,16 @@ def _parse(job: Job) -> CommandOutcome:
             write_manifest(manifest, config.project_target_path)
         elif job.flags.WRITE_JSON:
             artifacts.write_manifest(project, manifest)
-    project.voice.note(
+    project.console.note(
         f"Parsed {count(len(manifest.nodes), 'node')} and {count(len(manifest.sources), 'source')}."
     )
     return CommandOutcome("parse", project.target)
 
 
 def _show_directly(job: Job) -> CommandOutcome:
-    link, flags, started = job.project.link, job.flags, time.perf_counter()
+    connection, flags, started = job.project.connection, job.flags, time.perf_counter()
     job.project.cell_context()
-    with link.cell():
-        _, rows = link.run([flags.INLINE_DIRECT], flags.LIMIT if flags.LIMIT >= 0 else None)
+    with connection.cell():
+        _, rows = connection.run([flags.INLINE_DIRECT], flags.LIMIT if flags.LIMIT >= 0 else None)
     node = NodeOutcome("direct-query", "direct-query", "sql_operation", "success", rows=rows)
     return CommandOutcome("show", job.project.target, [node], seconds=time.perf_counter() - started)

@@ -21,10 +21,10 @@ from dbt.context.query_header import generate_query_header_context
 from dbt.exceptions import UninstalledPackagesFoundError
 from dbt_common.exceptions import DbtBaseException
 
+from dbtmagic.base.location import PROJECT_FILE, Location
+from dbtmagic.base.secrets import Scrubber
 from dbtmagic.engine.flags import profiles_folder
 from dbtmagic.errors import MissingPackagesError, ProjectError
-from dbtmagic.location import PROJECT_FILE, Location
-from dbtmagic.secrets import Scrubber
 
 _MISSING_ADAPTER = re.compile(r"Could not find adapter type (\w+)")
 _SETTINGS_FILES = (

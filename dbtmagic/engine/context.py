@@ -43,7 +43,7 @@ class CellContext:
         self._project = project
         config = project.configuration.config
         self._manifest = project.deferred(working_copy(project.manifest))
-        give_macros(project.link.adapter, self._manifest)
+        give_macros(project.connection.adapter, self._manifest)
         self._node = SqlBlockParser(config, self._manifest, config).parse_remote("", "inline_query")
         self._manifest.nodes.pop(self._node.unique_id, None)
         self._node.compiled = True  # Or `env_var` would note a parse-time dependency.
@@ -76,7 +76,7 @@ class CellContext:
         self.refs[node.unique_id] = node
 
     def _commit(self) -> str:
-        self._project.link.adapter.commit_if_has_connection()
+        self._project.connection.adapter.commit_if_has_connection()
         return ""
 
     def start_cell(self) -> None:

@@ -30,7 +30,7 @@ def stop(project: Project, context: Any) -> None:
     frame = innermost_template_frame()
     if frame is None:
         return
-    with _ONE_PROMPT, project.voice.waiting():
+    with _ONE_PROMPT, project.console.waiting():
         _Prompt(project, frame, context).run()
 
 
@@ -38,7 +38,7 @@ class _Prompt:
     def __init__(self, project: Project, frame: FrameType, context: Any) -> None:
         self._project, self._frame = project, frame
         self._ask = (active() or project.runtime).prompts.ask
-        self._say = project.voice.note
+        self._say = project.console.note
         self._describe = Describer(project.scrubber)
         self._names = {**context.get_all(), **locals_at(frame)}
         stack = list(traceback.walk_stack(sys._getframe()))
@@ -56,7 +56,7 @@ class _Prompt:
             except CancelledError:
                 line = "quit"
             except (EOFError, OSError, NotImplementedError):
-                self._project.voice.warn("Nothing can be typed here, so debug() goes on.")
+                self._project.console.warn("Nothing can be typed here, so debug() goes on.")
                 return
             if line in ("", "c", "continue"):
                 return

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from dbt.compilation import Compiler
 from dbt.contracts.graph.nodes import InjectedCTE
 
-from dbtmagic import sqltext
 from dbtmagic.engine.manifests import fresh, working_copy
+from dbtmagic.warehouses import sqltext
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
@@ -60,7 +60,7 @@ class Ephemerals:
 
     def ctes_for(self, sql: str, *, is_whole_cell: bool) -> tuple[int, str]:
         """The CTEs that one statement needs for its ephemeral models, and the offset where they go."""
-        dialect = self._project.link.warehouse.dialect
+        dialect = self._project.connection.warehouse.dialect
         named = self._named_in(sql, dialect)
         referred = [cte.id for cte in self._node.extra_ctes if is_whole_cell or cte.id in named]
         needed = dict.fromkeys([*referred, *named])

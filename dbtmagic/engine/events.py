@@ -9,7 +9,7 @@ from dbt_common.events.base_types import EventLevel
 from dbt_common.events.event_manager import EventManager
 from dbt_common.exceptions.events import EventCompilationError
 
-from dbtmagic.reporting import Voice
+from dbtmagic.base.reporting import Console
 
 _USER_OUTPUT = frozenset({"JinjaLogInfo", "PrintEvent"})
 _NODE_LINE = re.compile(r"Log\w*Result|LogHookEndLine|SkippingDetails|LogSkipBecauseError")
@@ -20,9 +20,9 @@ _PADDING = re.compile(r" \.{2,} ")
 
 
 class Events(EventManager):  # type: ignore[misc]
-    def __init__(self, voice: Voice, flags: Any = None) -> None:
+    def __init__(self, console: Console, flags: Any = None) -> None:
         super().__init__()
-        self.voice = voice
+        self.console = console
         self.show_nodes = False
         self.show_everything = False
         self.muted = False
@@ -52,12 +52,12 @@ class Events(EventManager):  # type: ignore[misc]
     def _show(self, event: Any, level: Any) -> None:
         name = type(event).__name__
         if name in _USER_OUTPUT or (self.show_everything and level is not EventLevel.DEBUG):
-            self.voice.log(event.message())
+            self.console.log(event.message())
         elif _NODE_LINE.fullmatch(name):
             if self.show_nodes:
-                self.voice.log(_PADDING.sub(" ", event.message()))
+                self.console.log(_PADDING.sub(" ", event.message()))
         elif name == "LogStartLine":
-            self.voice.activity = f"{event.index} of {event.total}: {event.description}"
+            self.console.activity = f"{event.index} of {event.total}: {event.description}"
         elif level is EventLevel.WARN and name not in _SUMMARIES:
             self._warn(event)
 
@@ -69,4 +69,4 @@ class Events(EventManager):  # type: ignore[misc]
             if message in self.said:
                 return
             self.said.add(message)
-        self.voice.warn(message)
+        self.console.warn(message)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from dbt.adapters.factory import get_adapter_package_names
 from dbt.parser.read_files import generate_dbt_ignore_spec, get_file_types_for_project
 
-from dbtmagic.location import CHECKPOINTS
+from dbtmagic.base.location import CHECKPOINTS
 
 Stamp = tuple[int, ...]
 _SECOND = 1_000_000_000

@@ -14,8 +14,8 @@ from dbt.cli.flags import Flags, args_to_context
 from dbt.cli.requires import _cross_propagate_engine_env_vars
 from dbt_common.context import InvocationContext
 
+from dbtmagic.base.location import Location, dbt_variable
 from dbtmagic.errors import ProjectError, UsageError
-from dbtmagic.location import Location, dbt_variable
 from dbtmagic.wording import did_you_mean
 
 _WITHOUT_PROFILE = ("deps", "debug", "clean")

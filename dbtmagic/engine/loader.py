@@ -62,7 +62,7 @@ class Loader(ManifestLoader):  # type: ignore[misc]
         # The collector is paused, but each file leaves contexts behind, which are cheapest to free at once.
         gc.collect(0)
         if runtime := active():
-            runtime.project.voice.step = f"{PARSING}: {count(self._files_parsed, 'file')}"
+            runtime.project.console.step = f"{PARSING}: {count(self._files_parsed, 'file')}"
 
     def _check(self, manifest: Any) -> None:
         """dbt's checks of the whole project. Only a namesake can clash with a node that was just parsed."""

@@ -11,10 +11,10 @@ from typing import Any
 
 from dbt.adapters.factory import get_adapter_package_names
 
+from dbtmagic.base.folders import cache_folder, write_atomically
+from dbtmagic.base.secrets import Scrubber
+from dbtmagic.base.versions import installed_version
 from dbtmagic.engine.manifests import KEPT_FIELDS, assemble
-from dbtmagic.folders import cache_folder, write_atomically
-from dbtmagic.secrets import Scrubber
-from dbtmagic.versions import installed_version
 
 
 class ManifestCache:

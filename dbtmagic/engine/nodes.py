@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from dbt.parser.partial import special_override_macros
 
-from dbtmagic.definitions.definition import Definition
+from dbtmagic.core.definitions.definition import Definition
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project

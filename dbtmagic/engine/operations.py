@@ -10,7 +10,7 @@ from dbt.task.run_operation import RunOperationTask
 from dbtmagic.engine.tasks import Job, prepared
 from dbtmagic.errors import CompilationError, DatabaseError, UsageError
 from dbtmagic.results.outcomes import CommandOutcome, Statement
-from dbtmagic.sqltext import Effect
+from dbtmagic.warehouses.sqltext import Effect
 from dbtmagic.wording import count, did_you_mean, shorten
 
 
@@ -38,7 +38,7 @@ class _Operation(RunOperationTask):  # type: ignore[misc]
             raise
 
     def _refuse_lost_writes(self) -> None:
-        warehouse = self.job.project.link.warehouse
+        warehouse = self.job.project.connection.warehouse
         writes: list[str] = []
         is_begun = False
         for span in (span for statement in self.sent for span in warehouse.split(statement.sql)):
@@ -67,7 +67,7 @@ def run_operation(job: Job) -> CommandOutcome:
     if macro is None:
         known = {other.name for other in project.manifest.macros.values()}
         raise CompilationError(f"There is no macro named {job.flags.MACRO!r}.", did_you_mean(name, known))
-    with prepared(job) as (config, manifest), project.link.gate.recording() as sent:
+    with prepared(job) as (config, manifest), project.connection.gate.recording() as sent:
         job.vet(job, [macro])
         task = _Operation(job.flags, config, manifest)
         task.job, task.sent = job, sent

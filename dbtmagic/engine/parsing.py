@@ -11,6 +11,8 @@ from typing import Any
 
 from dbt.contracts.files import ParseFileType
 
+from dbtmagic.base.garbage import collector_paused
+from dbtmagic.base.secrets import Scrubber
 from dbtmagic.engine.causes import raise_interrupt_behind
 from dbtmagic.engine.configuration import Configuration
 from dbtmagic.engine.files import Entry, ProjectFiles
@@ -19,8 +21,6 @@ from dbtmagic.engine.manifest_cache import ManifestCache
 from dbtmagic.engine.manifests import ready_to_parse
 from dbtmagic.engine.reader import MACRO_KINDS, MACRO_NAME, Overlay, Reader
 from dbtmagic.errors import DbtMagicError, ProjectError
-from dbtmagic.secrets import Scrubber
-from dbtmagic.startup import collector_paused
 
 _YAML_NAME = re.compile(r"""\bname\s*:\s*["']?([\w.-]+)""")
 _EMPTY_MODELS = {

@@ -17,6 +17,9 @@ from dbt.contracts.state import PreviousState
 from dbt.plugins import get_plugin_manager
 from dbt_common.events.functions import get_metadata_vars
 
+from dbtmagic.base.location import Location
+from dbtmagic.base.reporting import Console
+from dbtmagic.base.secrets import Scrubber
 from dbtmagic.engine import patches  # noqa: F401  (importing it installs them)
 from dbtmagic.engine.configuration import Configuration, settings_files
 from dbtmagic.engine.context import CellContext
@@ -32,16 +35,13 @@ from dbtmagic.engine.reader import Overlay
 from dbtmagic.engine.runtime import LOCK, Runtime, activated
 from dbtmagic.engine.var_reads import vars_read
 from dbtmagic.errors import DatabaseError, DbtMagicError, ProjectError
-from dbtmagic.guarding import Target, WriteBan, WriteConsent
-from dbtmagic.location import Location
-from dbtmagic.reporting import Voice
 from dbtmagic.results.registry import Registry
 from dbtmagic.results.result import Result
-from dbtmagic.secrets import Scrubber
 from dbtmagic.settings import Settings
 from dbtmagic.warehouses import interrupts, warehouse_class
 from dbtmagic.warehouses.gate import Gate
-from dbtmagic.warehouses.link import Link
+from dbtmagic.warehouses.guarding import Target, WriteBan, WriteConsent
+from dbtmagic.warehouses.notebook_connection import NotebookConnection
 from dbtmagic.wording import listing
 
 _MISSING_RELATION = re.compile(r"not exist|not found|cannot be found|unknown table", re.I)
@@ -49,11 +49,11 @@ _VARIANTS_KEPT = 3
 
 
 @dataclass
-class Host:
+class SessionServices:
     """What a project needs from its session."""
 
     settings: Settings
-    voice: Voice
+    console: Console
     scrubber: Scrubber
     registry: Registry
     overlay_for: Callable[[ProjectFiles], Overlay]
@@ -65,19 +65,21 @@ class Project:
     configuration: Configuration
     files: ProjectFiles
     parser: Parser
-    link: Link
+    connection: NotebookConnection
     runtime: Runtime
 
-    def __init__(self, location: Location, root: Path, host: Host, sibling: Project | None = None) -> None:
+    def __init__(
+        self, location: Location, root: Path, services: SessionServices, sibling: Project | None = None
+    ) -> None:
         """A `sibling` lends its connection, where both have the same credentials."""
         self.location = location
         self.root = root
-        self.host = host
-        self.settings = host.settings
-        self.voice = host.voice
-        self.scrubber = host.scrubber
-        self.registry = host.registry
-        self.artifacts = host.folder / "target"
+        self.services = services
+        self.settings = services.settings
+        self.console = services.console
+        self.scrubber = services.scrubber
+        self.registry = services.registry
+        self.artifacts = services.folder / "target"
         self.overlay: Overlay = {}
         self.main_results: dict[str, Result] = {}
         """The `main` statement of each node of the running command."""
@@ -105,7 +107,7 @@ class Project:
 
     @property
     def is_open(self) -> bool:
-        return hasattr(self, "link")
+        return hasattr(self, "connection")
 
     @property
     def name(self) -> str:
@@ -122,7 +124,7 @@ class Project:
 
     @property
     def write_ban(self) -> WriteBan | None:
-        return self.host.consent.ban_on(self.full_target)
+        return self.services.consent.ban_on(self.full_target)
 
     @property
     def adapter_type(self) -> str:
@@ -152,7 +154,7 @@ class Project:
                 with (
                     activated(self.runtime),
                     module_paths_added(self.module_paths),
-                    self.link.gate.in_use(lambda: self.write_ban),
+                    self.connection.gate.in_use(lambda: self.write_ban),
                 ):
                     if not self._is_parsed:
                         self.parse()
@@ -170,7 +172,7 @@ class Project:
         variant = self._variants.pop(key, None)
         if variant is None or not variant.is_sibling_of(self):
             location = replace(self.location, vars={**self.location.vars, **copy.deepcopy(dict(variables))})
-            variant = Project(location, self.root, self.host, self)
+            variant = Project(location, self.root, self.services, self)
             variant._warnings, variant._added_vars = self._warnings, dict(variables)
         if variant._sibling_version != self.version:  # The session's definitions may have changed.
             variant._sibling_version = self.version
@@ -179,8 +181,8 @@ class Project:
             with variant.in_use():
                 self._variants = dict([*self._variants.items(), (key, variant)][-_VARIANTS_KEPT:])
                 if variant._borrows_warehouse:
-                    connections = self.link.adapter.connections.thread_connections
-                    variant.link.adapter.connections.thread_connections = connections
+                    connections = self.connection.adapter.connections.thread_connections
+                    variant.connection.adapter.connections.thread_connections = connections
                 yield variant
         finally:
             if not variant._borrows_warehouse:
@@ -215,12 +217,12 @@ class Project:
         environment = dict(_raw_environment())
         watched = {path: stamp_of(path) for path in settings_files(self.root, self.location)}
         self.scrubber.learn({})
-        runtime = Runtime(self, None, new_invocation(), Events(self.voice))
+        runtime = Runtime(self, None, new_invocation(), Events(self.console))
         runtime.events.said = self._warnings
         with activated(runtime):
             # Models may read flags.WHICH, and parsing and query cells must see what a build sees.
             flags = parse_flags(self.root, self.location, ["run"])
-        runtime.flags, runtime.events = flags, Events(self.voice, flags)
+        runtime.flags, runtime.events = flags, Events(self.console, flags)
         with activated(runtime), self._warning_once(runtime):
             configuration = Configuration.load(flags, self.artifacts, self.scrubber)
             get_plugin_manager(configuration.config.project_name)
@@ -235,28 +237,28 @@ class Project:
             self._connect(runtime.adapter)
         self.configuration, self.runtime = configuration, runtime
         self.shared_data = Containers(configuration.config, *_process_wide_data(), inside_objects=True)
-        self.module_paths = getattr(self.link.warehouse.credentials, "module_paths", None) or []
+        self.module_paths = getattr(self.connection.warehouse.credentials, "module_paths", None) or []
         self._watched = {path: stamp_of(path) for path in configuration.other_inputs()} | watched
         self._environment = environment
 
     def _connect(self, adapter: Any) -> None:
         credentials = adapter.config.credentials
         if self.is_open and credentials == self.configuration.config.credentials:
-            self.link.adopt(adapter)
+            self.connection.adopt(adapter)
             return
         if self.is_open:
             self.disconnect()
-            self.voice.note(
+            self.console.note(
                 "The target or its profile changed: the old connection and its temporary tables are gone."
             )
         lender = self._sibling
         self._borrows_warehouse = bool(lender and credentials == lender.configuration.config.credentials)
         if lender and self._borrows_warehouse:
-            gate = lender.link.gate
+            gate = lender.connection.gate
         else:
-            warehouse = warehouse_class(credentials.type)(credentials, self.root, self.settings, self.voice)
+            warehouse = warehouse_class(credentials.type)(credentials, self.root, self.settings, self.console)
             gate = Gate(warehouse, self.scrubber)
-        self.link = Link(adapter, gate)
+        self.connection = NotebookConnection(adapter, gate)
 
     @contextmanager
     def _warning_once(self, runtime: Runtime) -> Iterator[None]:
@@ -271,7 +273,7 @@ class Project:
         explain_problem = partial(explain_file, project=self)
         self._is_parsed, self._context = False, None
         self.version += 1
-        self.overlay = self.host.overlay_for(self.files)
+        self.overlay = self.services.overlay_for(self.files)
         if self._sibling and self._added_vars:
             if not self._sibling._may_read(self._added_vars):
                 self.parser.manifest, self.parser.problems = self._sibling.manifest, self._sibling.problems
@@ -279,7 +281,7 @@ class Project:
                 return
             if self._borrows_manifest:  # A parse changes the manifest that it starts from.
                 self.parser.manifest, self._borrows_manifest = None, False
-        self.voice.step = PARSING
+        self.console.step = PARSING
         with self._warning_once(self.runtime), isolated(Invocation(self.shared_data)):
             try:
                 self.parser.parse(self.files, self.overlay, explain_problem, anew=anew)
@@ -288,7 +290,7 @@ class Project:
                 message = f"The project cannot be parsed: {explained.message}"
                 raise ProjectError(message, *explained.hints, places=explained.places) from None
             finally:
-                self.voice.step = ""
+                self.console.step = ""
         self._is_parsed = True
 
     def relocate(self, location: Location) -> None:
@@ -303,7 +305,7 @@ class Project:
 
     def is_sibling_of(self, other: Project) -> bool:
         return self._sibling is other and not (
-            self._borrows_warehouse and self.link.gate is not other.link.gate
+            self._borrows_warehouse and self.connection.gate is not other.connection.gate
         )
 
     def mark_stale(self) -> None:
@@ -321,7 +323,7 @@ class Project:
         context = CellContext(self, drafts) if drafts else self.cell_context()
         context.start_cell()
         invocation = Invocation(self.shared_data, *context.containers)
-        invocation.undoes_everything = self.link.gate.dry
+        invocation.undoes_everything = self.connection.gate.dry
         try:
             with isolated(invocation):
                 yield context
@@ -349,7 +351,7 @@ class Project:
                 raise problem.as_error()
 
     def store_failure(self, name: str, error: BaseException) -> None:
-        if not self.link.gate.dry:
+        if not self.connection.gate.dry:
             self.registry.store_failure(name, self.scrubber(str(getattr(error, "msg", error))))
 
     def advise_building(self, error: DbtMagicError, nodes: Iterable[Any]) -> None:
@@ -362,8 +364,8 @@ class Project:
         if not suspects:
             return
         self.cell_context()
-        with self.link.cell():
-            adapter = self.link.adapter
+        with self.connection.cell():
+            adapter = self.connection.adapter
             names = [n.name for n in suspects if not adapter.get_relation(n.database, n.schema, n.identifier)]
         if names:
             selectors = " ".join(f"+{name}" for name in names)
@@ -371,10 +373,14 @@ class Project:
 
     def disconnect(self) -> None:
         if self.is_open:
-            with activated(self.runtime), module_paths_added(self.module_paths), self.link.warehouse.in_use():
-                self.link.disconnect()
+            with (
+                activated(self.runtime),
+                module_paths_added(self.module_paths),
+                self.connection.warehouse.in_use(),
+            ):
+                self.connection.disconnect()
                 if not self._borrows_warehouse:
-                    self.link.warehouse.close()
+                    self.connection.warehouse.close()
 
 
 def _process_wide_data() -> list[object]:

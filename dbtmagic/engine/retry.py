@@ -13,8 +13,8 @@ from dbt.cli.flags import command_params
 from dbt.cli.types import Command
 from dbt.contracts.state import load_result_state
 
+from dbtmagic.base.location import Location
 from dbtmagic.errors import UsageError
-from dbtmagic.location import Location
 from dbtmagic.results.outcomes import FAILED_STATUSES
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dbtmagic.definitions.seeds import changed_values, empty_rows, mixes_line_ends, read_rows
+from dbtmagic.base.folders import write_atomically
+from dbtmagic.core.definitions.seeds import changed_values, empty_rows, mixes_line_ends, read_rows
 from dbtmagic.errors import UsageError
-from dbtmagic.folders import write_atomically
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
@@ -38,9 +38,9 @@ def load_seed(as_in_dbt: Callable[[], Any], node: Any, project: Project) -> Any:
     if advice := changed_values(node.name, rows, table, node.config.column_types or {}):
         if is_from_cell:
             raise UsageError(advice)
-        project.voice.warn(advice)
+        project.console.warn(advice)
     if warning := empty_rows(node.name, rows):
-        project.voice.warn(warning)
+        project.console.warn(warning)
     return table
 
 
@@ -49,6 +49,6 @@ def locate_seed(node: Any, project: Project) -> None:
     if node.package_name != project.name:
         node.root_path = project.configuration.config.load_dependencies()[node.package_name].project_root
     elif os.path.normpath(node.original_file_path) in project.overlay:
-        node.root_path = str(project.host.folder / "seeds")
+        node.root_path = str(project.services.folder / "seeds")
     else:
         node.root_path = str(project.root)

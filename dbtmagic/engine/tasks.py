@@ -78,8 +78,8 @@ def prepared(job: Job) -> Iterator[tuple[Any, Any]]:
     manifest = working_copy(project.manifest)
     # dbt closes every connection of its adapter and trusts its cache of relations, so it gets a new one.
     job.adapter = configuration.new_adapter(config)
-    project.link.gate.guard(job.adapter)
-    events = Events(project.voice, flags)
+    project.connection.gate.guard(job.adapter)
+    events = Events(project.console, flags)
     events.show_nodes = not job.is_cell and not flags.QUIET
     project.main_results.clear()
     reset_invocation_id()
@@ -101,7 +101,7 @@ def run_graph_task(job: Job, task_class: type) -> CommandOutcome:
     # A cell is no command: it leaves the results of the last one as they are.
     writes_json = flags.WRITE_JSON and not job.is_cell
     with_flags(flags, write_json=writes_json and _has_own_folder(job))
-    with prepared(job) as (config, manifest), project.link.gate.recording() as sent:
+    with prepared(job) as (config, manifest), project.connection.gate.recording() as sent:
         # From 1.12 on a task takes the catalogs, only to count them.
         catalogs = {"catalogs": None} if "catalogs" in inspect.signature(task_class).parameters else {}
         task = _in_session(task_class)(flags, config, manifest, **catalogs)
@@ -194,7 +194,7 @@ class _InSession:
         relations = [
             adapter.Relation.create_from(self.config, n) for n in rebuilt if not n.is_ephemeral_model
         ]
-        with self.job.project.link.warehouse.building(adapter, relations):
+        with self.job.project.connection.warehouse.building(adapter, relations):
             return super().execute_with_hooks(selected_uids)  # type: ignore[misc]
 
     def call_runner(self: Any, runner: Any, *more: Any) -> Any:

@@ -21,7 +21,7 @@ from dbtmagic.warehouses.duckdb import apart_from_sessions
 
 @contextlib.contextmanager
 def _talkative(project: Project, command: str, given: Sequence[str]) -> Iterator[Any]:
-    runtime = Runtime(project, None, new_invocation(), Events(project.voice))
+    runtime = Runtime(project, None, new_invocation(), Events(project.console))
     with activated(runtime):
         runtime.flags = parse_flags(project.root, project.location, [command], given)
     runtime.events.show_everything = True

@@ -134,7 +134,10 @@ class Recorder:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        with self._project.link.gate.recording() as self._sent, patches.watching(self._run, self._dispatch):
+        with (
+            self._project.connection.gate.recording() as self._sent,
+            patches.watching(self._run, self._dispatch),
+        ):
             # Watching adds frames to each call, which must not end a recursion that would have finished.
             limit = sys.getrecursionlimit()
             sys.setrecursionlimit(limit + _FRAMES_A_CALL * self._project.settings.max_macro_depth)

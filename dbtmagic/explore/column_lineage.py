@@ -11,11 +11,11 @@ from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 from sqlglot.optimizer.qualify import qualify
 
-from dbtmagic import sqltext
 from dbtmagic.engine import graph
 from dbtmagic.errors import DbtMagicError, UsageError
 from dbtmagic.explore.lineage import Lineage, Node, node_of
 from dbtmagic.explore.subjects import Explorer
+from dbtmagic.warehouses import sqltext
 from dbtmagic.warehouses.gate import failed_statement
 from dbtmagic.wording import did_you_mean
 
@@ -36,7 +36,7 @@ class _Model:
 class ColumnFollower:
     def __init__(self, explorer: Explorer, defined: set[str]) -> None:
         self._explorer, self._defined = explorer, defined
-        self._dialect = explorer.project.link.warehouse.dialect
+        self._dialect = explorer.project.connection.warehouse.dialect
         self._models: dict[str, _Model] = {}
         self._columns: dict[str, list[str] | None] = {}
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from dbtmagic import sqltext
 from dbtmagic.errors import UsageError
+from dbtmagic.warehouses import sqltext
 from dbtmagic.wording import did_you_mean, listing
 
 _JOIN_WORDS = frozenset(

@@ -28,7 +28,7 @@ _DTYPES = {
 
 def count_ctes(explorer: Explorer, node: Any) -> pd.DataFrame:
     """A row for each CTE. The model's own select is described in `attrs["final"]`."""
-    outline = Outline(explorer.model_sql(node), explorer.project.link.warehouse.dialect)
+    outline = Outline(explorer.model_sql(node), explorer.project.connection.warehouse.dialect)
     steps: list[dict[str, Any]] = []
     for cte in [*outline.ctes, None]:
         try:

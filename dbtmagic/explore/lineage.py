@@ -15,6 +15,7 @@ from typing import Any
 import networkx
 import pandas as pd
 
+from dbtmagic.core.workspace import Workspace
 from dbtmagic.display.graph import Box
 from dbtmagic.display.view import View
 from dbtmagic.display.viewed import Viewed
@@ -22,7 +23,6 @@ from dbtmagic.engine import graph, nodes
 from dbtmagic.engine.project import Project
 from dbtmagic.errors import UsageError
 from dbtmagic.wording import count, did_you_mean, listing
-from dbtmagic.workspace import Workspace
 
 MOST_BOXES = 48
 _NEAREST = 30

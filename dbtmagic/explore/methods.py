@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from dbtmagic.core.querying import Query
+from dbtmagic.core.workspace import Workspace
 from dbtmagic.errors import DbtMagicError, UsageError
-from dbtmagic.querying import Query
 from dbtmagic.results.outcomes import QueryOutcome
-from dbtmagic.workspace import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +52,7 @@ class Exploring(ABC):
         from dbtmagic.explore.cte_text import Outline
 
         def stop_at_cte(sql: str) -> str:
-            outline = Outline(sql, self.workspace.project.link.warehouse.dialect)
+            outline = Outline(sql, self.workspace.project.connection.warehouse.dialect)
             return outline.select(outline.find(name))
 
         return self.run_cell(replace(query, rewrite_last=stop_at_cte))

@@ -10,17 +10,17 @@ from typing import Any
 import pyarrow as pa
 from dbt.adapters.base import BaseRelation
 
+from dbtmagic.core.querying import Query
+from dbtmagic.core.workspace import Workspace
 from dbtmagic.engine import graph, nodes
 from dbtmagic.engine.context import CellContext
 from dbtmagic.engine.project import Project
 from dbtmagic.errors import UsageError
 from dbtmagic.explore.dialects import Column, dialect_for
-from dbtmagic.querying import Query
 from dbtmagic.results.columns import type_name
 from dbtmagic.results.result import Result
 from dbtmagic.results.tables import is_table, same_contents, to_arrow
 from dbtmagic.wording import did_you_mean
-from dbtmagic.workspace import Workspace
 
 _NODE_KINDS = ("model", "seed", "snapshot", "source")
 _KINDS = (*_NODE_KINDS, "result", "variable", "py", "table")
@@ -53,7 +53,7 @@ class Explorer:
         }
 
     def fetch(self, sql: str) -> pa.Table:
-        result = self.project.link.fetch(sql)[1]
+        result = self.project.connection.fetch(sql)[1]
         assert result is not None, "a select gives rows"
         return result.arrow
 
@@ -69,7 +69,7 @@ class Explorer:
         if all(field.metadata for field in fields):
             return [Column(field.name, type_name(field)) for field in fields]
         # dbt's own fetch infers types from values, so the adapter is asked.
-        described = self.project.link.adapter.get_column_schema_from_query(f"{query} where 1 = 0")
+        described = self.project.connection.adapter.get_column_schema_from_query(f"{query} where 1 = 0")
         return [Column(column.name, column.dtype) for column in described]
 
     def subject(self, given: Any) -> Subject:
@@ -130,7 +130,7 @@ class Explorer:
     def model_sql(self, node: Any, *flags: str) -> str:
         """A model's query, ready to be sent."""
         project = self.project
-        split = project.link.warehouse.split
+        split = project.connection.warehouse.split
         statements = split(self.compiled(node, *flags))
         if len(statements) != 1:
             raise UsageError(
@@ -138,7 +138,7 @@ class Explorer:
             )
         self._context.refs.update((parent.unique_id, parent) for parent in nodes.parents(project, node))
         for header in split(node.config.get("sql_header") or ""):
-            project.link.fetch(header.sql)
+            project.connection.fetch(header.sql)
         return statements[0].sql
 
     def model(self, name: str) -> Any:
@@ -162,7 +162,7 @@ class Explorer:
             raise UsageError(f"The statement behind {label} failed, so it has no rows.")
         if isinstance(table, Result) and table.cut_short:
             label += f" (cut short by --limit {table.limit})"
-        return self.relation(label, self.project.link.relation_for(table))
+        return self.relation(label, self.project.connection.relation_for(table))
 
     def _meaning(self, given: str) -> Any:
         kind, _, name = given.replace("py.", "py:", given.startswith("py.")).partition(":")
@@ -201,7 +201,7 @@ def exploring(
     # With no transaction, so that a statement that may fail does not take the later ones with it.
     with (
         workspace.working(activity) as project,
-        project.link.gate.read_only(work),
+        project.connection.gate.read_only(work),
         workspace.cells.cell(project, Query("", autocommit=True)) as context,
     ):
         yield Explorer(workspace, project, context, python or {})

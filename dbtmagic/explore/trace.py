@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from dbtmagic.core.querying import Compiled
 from dbtmagic.display.view import View
 from dbtmagic.display.viewed import Viewed
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.tracing import Call, Recorder
 from dbtmagic.errors import Place
-from dbtmagic.querying import Compiled
 from dbtmagic.results.outcomes import QueryOutcome, Statement
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbtmagic.startup import collector_paused
+from dbtmagic.base.garbage import collector_paused
 
 _MANY_VALUES = 10_000
 _TYPE_NAME = b"dbtmagic.type"

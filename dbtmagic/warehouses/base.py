@@ -17,14 +17,13 @@ import agate
 import pyarrow as pa
 from dbt.adapters.sql import SQLConnectionManager
 
-from dbtmagic import sqltext
-from dbtmagic.reporting import Voice
+from dbtmagic.base.reporting import Console
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.tables import to_arrow
 from dbtmagic.settings import Settings
-from dbtmagic.sqltext import Effect, SqlStatement
-from dbtmagic.warehouses import fetching, uploads
+from dbtmagic.warehouses import fetching, sqltext, uploads
 from dbtmagic.warehouses.literals import Literals
+from dbtmagic.warehouses.sqltext import Effect, SqlStatement
 
 Execute = Callable[[str], tuple[Any, agate.Table]]
 _BLAMED_LINE = re.compile(r"\bline (\d+)", re.I)
@@ -75,12 +74,12 @@ class Warehouse:
     writing_methods: tuple[str, ...] = ("submit_python_job",)
     """The adapter's methods that write without sending SQL."""
 
-    def __init__(self, credentials: Any, root: Path, settings: Settings, voice: Voice) -> None:
+    def __init__(self, credentials: Any, root: Path, settings: Settings, console: Console) -> None:
         self.credentials = credentials
         """What connections are opened with: the profile's, with paths resolved against the project."""
         self.root = root
         self.settings = settings
-        self.voice = voice
+        self.console = console
 
     @cached_property
     def dialect(self) -> str | None:

@@ -21,19 +21,19 @@ import pyarrow as pa
 from dbt.adapters.duckdb import environments
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 
-from dbtmagic import sqltext
-from dbtmagic.reporting import Voice
+from dbtmagic.base.reporting import Console
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.columns import type_name
 from dbtmagic.results.result import NO_ROWS
 from dbtmagic.settings import Settings
-from dbtmagic.sqltext import Effect, SqlStatement
+from dbtmagic.warehouses import sqltext
 from dbtmagic.warehouses.base import Execute, Placement, ReadOnlyMode, Warehouse
 from dbtmagic.warehouses.duckdb_catalog import Catalog, DuckDBReadOnly
 from dbtmagic.warehouses.duckdb_file import FileHold, is_file, waiting_for_lock
 from dbtmagic.warehouses.duckdb_paths import RelativePaths
 from dbtmagic.warehouses.fetching import table_of
 from dbtmagic.warehouses.literals import Literals
+from dbtmagic.warehouses.sqltext import Effect, SqlStatement
 
 _BATCH_ROWS = 65_536
 # DuckDB's Arrow export garbles these types, so they leave as text. Quoted names are stepped over.
@@ -73,7 +73,7 @@ class DuckDB(Warehouse):
     literals = DuckDBLiterals("duckdb")
     writing_methods = ("submit_python_job", "store_relation")
 
-    def __init__(self, credentials: Any, root: Path, settings: Settings, voice: Voice) -> None:
+    def __init__(self, credentials: Any, root: Path, settings: Settings, console: Console) -> None:
         # dbt would resolve these against the working folder, and make a new, empty database there.
         located = copy.copy(credentials)
         located.path = _locate(credentials.path, root)
@@ -85,7 +85,7 @@ class DuckDB(Warehouse):
             # DuckDB would spill into the working folder.
             spill = Path(tempfile.gettempdir(), f"dbtmagic-{uuid.uuid4().hex}")
             located.config_options = {"temp_directory": str(spill), **(credentials.config_options or {})}
-        super().__init__(located, root, settings, voice)
+        super().__init__(located, root, settings, console)
         self._hold = FileHold(located)
         self._paths = RelativePaths(root)
         self._is_invalidated = False
@@ -112,7 +112,7 @@ class DuckDB(Warehouse):
             load(plugin, source)
         elif source.name not in self._unloaded_sources:
             self._unloaded_sources.add(source.name)
-            self.voice.warn(
+            self.console.warn(
                 f"The source {source.name} is read as it was last loaded, since loading it writes."
             )
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import duckdb
 
-from dbtmagic.sqltext import Effect, Name, SqlStatement
 from dbtmagic.warehouses.base import ReadOnlyMode
+from dbtmagic.warehouses.sqltext import Effect, Name, SqlStatement
 
 TEMPORARY = "temp"
 _RELATIONS = (("duckdb_tables", "table_name"), ("duckdb_views", "view_name"))

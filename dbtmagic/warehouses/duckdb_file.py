@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import duckdb
 from dbt.adapters.exceptions import FailedToConnectError
 
-from dbtmagic import sqltext
-from dbtmagic.sqltext import Effect, SqlStatement
+from dbtmagic.warehouses import sqltext
+from dbtmagic.warehouses.sqltext import Effect, SqlStatement
 from dbtmagic.wording import listing
 
 T = TypeVar("T")

@@ -19,8 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dbtmagic import sqltext
-from dbtmagic.sqltext import SqlStatement, Token
+from dbtmagic.warehouses import sqltext
+from dbtmagic.warehouses.sqltext import SqlStatement, Token
 
 _DIALECT = "duckdb"
 _QUOTED = (sqltext.STRING, sqltext.QUOTED_NAME)

@@ -10,10 +10,10 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from dbtmagic.errors import LimitError, NeedsWarehouseError
-from dbtmagic.guarding import WriteBan
 from dbtmagic.results.outcomes import Statement
 from dbtmagic.warehouses import interrupts, managers
 from dbtmagic.warehouses.base import Warehouse
+from dbtmagic.warehouses.guarding import WriteBan
 from dbtmagic.warehouses.write_guard import WriteGuard
 
 _STATEMENT = "dbtmagic_statement"

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import agate
 from dbt_common.exceptions import DbtRuntimeError
 
-from dbtmagic.sqltext import SqlStatement
 from dbtmagic.warehouses import interrupts
 from dbtmagic.warehouses.base import Transactions
+from dbtmagic.warehouses.sqltext import SqlStatement
 
 if TYPE_CHECKING:
     from dbt.adapters.sql import SQLConnectionManager as Manager

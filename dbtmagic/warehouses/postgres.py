@@ -16,15 +16,14 @@ from dbt_common.exceptions import DbtDatabaseError, DbtRuntimeError
 from psycopg2 import extensions
 from pyarrow import csv
 
-from dbtmagic import sqltext
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.result import NO_ROWS
-from dbtmagic.sqltext import Effect, SqlStatement
-from dbtmagic.warehouses import postgres_limits, postgres_text
+from dbtmagic.warehouses import postgres_limits, postgres_text, sqltext
 from dbtmagic.warehouses.base import Execute, Placement, ReadOnlyMode, Transactions, Warehouse
 from dbtmagic.warehouses.fetching import Budget, table_of
 from dbtmagic.warehouses.literals import NO_VALUES, Literals
 from dbtmagic.warehouses.postgres_read_only import PostgresReadOnly, is_in_transaction
+from dbtmagic.warehouses.sqltext import Effect, SqlStatement
 from dbtmagic.wording import listing
 
 _CHUNK_BYTES = 1 << 22
@@ -188,7 +187,7 @@ class Postgres(Warehouse):
         finally:
             with suppress(DbtRuntimeError):  # The build's own outcome says what is wrong.
                 if views and (gone := _first_column(adapter, _MISSING, (views,))):
-                    self.voice.warn(
+                    self.console.warn(
                         f"PostgreSQL dropped the views that read a rebuilt relation: {listing(gone, 50)}. "
                         "Run their cells again, or build with a `+` after the model's name."
                     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable
 
-from dbtmagic import sqltext
+from dbtmagic.warehouses import sqltext
 
 PLAN = "explain (verbose, costs off)"
 """Its plan names the functions that a query calls, those inside views too."""

@@ -9,8 +9,8 @@ from typing import Any
 import psycopg2
 from psycopg2 import errors, extensions
 
-from dbtmagic.sqltext import Effect, SqlStatement
 from dbtmagic.warehouses.base import ReadOnlyMode
+from dbtmagic.warehouses.sqltext import Effect, SqlStatement
 
 _SAVEPOINT = "dbtmagic_read_only"
 _OF_RELATIONS = ("", "table", "view", "index", "sequence")

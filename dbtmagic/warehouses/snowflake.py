@@ -11,11 +11,11 @@ import agate
 import pyarrow as pa
 from snowflake.connector.errors import NotSupportedError
 
-from dbtmagic import sqltext
-from dbtmagic.sqltext import Effect, SqlStatement
+from dbtmagic.warehouses import sqltext
 from dbtmagic.warehouses.base import Execute, Placement, Transactions, Warehouse
 from dbtmagic.warehouses.fetching import table_of
 from dbtmagic.warehouses.literals import Literals, microseconds
+from dbtmagic.warehouses.sqltext import Effect, SqlStatement
 
 _IN_TRANSACTIONS = sqltext.DML | {"truncate", "copy"}
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_$]*")

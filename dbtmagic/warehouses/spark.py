@@ -15,8 +15,8 @@ from typing import Any
 import agate
 import pyarrow as pa
 
+from dbtmagic.base.reporting import Console, silenced
 from dbtmagic.errors import DatabaseError
-from dbtmagic.reporting import Voice, silenced
 from dbtmagic.results.result import NO_ROWS
 from dbtmagic.settings import Settings
 from dbtmagic.warehouses import uploads
@@ -54,10 +54,10 @@ class Spark(Warehouse):
     dialect = "spark"
     literals = SparkLiterals("spark")
 
-    def __init__(self, credentials: Any, root: Path, settings: Settings, voice: Voice) -> None:
+    def __init__(self, credentials: Any, root: Path, settings: Settings, console: Console) -> None:
         credentials = copy.copy(credentials)
         credentials.query_retries = 0  # dbt would send a write again after losing the connection.
-        super().__init__(credentials, root, settings, voice)
+        super().__init__(credentials, root, settings, console)
         self._session: Any = None
 
     @contextlib.contextmanager

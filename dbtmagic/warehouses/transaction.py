@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from dbtmagic.errors import DatabaseError, UsageError
-from dbtmagic.sqltext import Effect, SqlStatement
 from dbtmagic.warehouses.base import Placement, Warehouse
+from dbtmagic.warehouses.sqltext import Effect, SqlStatement
 from dbtmagic.warehouses.write_log import WriteLog, quoted
 
 _UNDOES = (Effect.ROLLBACK, Effect.ROLLBACK_TO)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from dbtmagic.guarding import WriteBan
-from dbtmagic.sqltext import Effect, Name, SqlStatement
 from dbtmagic.warehouses.base import Placement, Warehouse
+from dbtmagic.warehouses.guarding import WriteBan
+from dbtmagic.warehouses.sqltext import Effect, Name, SqlStatement
 from dbtmagic.warehouses.write_log import quoted
 
 

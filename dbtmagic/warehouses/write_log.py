@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from dbtmagic import sqltext
-from dbtmagic.sqltext import Effect, Name, SqlStatement
+from dbtmagic.warehouses import sqltext
+from dbtmagic.warehouses.sqltext import Effect, Name, SqlStatement
 from dbtmagic.wording import count, gist
 
 _MOST_LISTED = 5

@@ -23,7 +23,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** One notebook's line to dbtmagic in its kernel. dbtmagic/lab/channel.py says why it is not a comm. */
+/** One notebook's line to dbtmagic in its kernel. dbtmagic/notebook/lab/channel.py says why it is not a comm. */
 export class KernelLink {
   /** A cell has run, or the kernel has changed. */
   readonly changed = new Signal<this, void>(this);

@@ -1,4 +1,4 @@
-/** What the kernel saves in an output and answers on request. Its other half is dbtmagic/lab/. */
+/** What the kernel saves in an output and answers on request. Its other half is dbtmagic/notebook/lab/. */
 
 export const RESULT_MIME_TYPE = 'application/vnd.dbtmagic.result.v1+json';
 export const TARGET = 'dbtmagic.v1';

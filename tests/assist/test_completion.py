@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dbtmagic.assist.completion import complete
-from dbtmagic.assist.cursor import locate
-from dbtmagic.assist.help import explain
+from dbtmagic.notebook.assist.completion import complete
+from dbtmagic.notebook.assist.cursor import locate
+from dbtmagic.notebook.assist.help import explain
 from tests.harness import write_files
 
 pytestmark = pytest.mark.xdist_group("assist")

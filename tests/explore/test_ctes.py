@@ -95,7 +95,8 @@ def test_cte_sends_the_users_own_text_and_nothing_after_it(project):
     """
     assert nb.value(sql, "--cte a -o kept") == "2) -- with"
     assert (
-        "SELECT   n::text || ') -- with' AS v /* kept */" in nb.session.workspace.project.link.gate.last.sql
+        "SELECT   n::text || ') -- with' AS v /* kept */"
+        in nb.session.workspace.project.connection.gate.last.sql
     )
     assert nb.session.results["kept"].data == [("2) -- with",)]
     assert nb.rows("show tables") == []

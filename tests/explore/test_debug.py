@@ -37,7 +37,7 @@ def test_a_bad_expression_leaves_the_prompt_open_and_quitting_rolls_back(nb, typ
 
 
 def test_parsing_and_previews_never_stop_and_a_bare_debug_is_undefined(project, typing):
-    from dbtmagic.querying import Query
+    from dbtmagic.core.querying import Query
 
     typing()
     nb = project({"macros/scaled.sql": MACRO, "models/m.sql": "select {{ scaled(1) }}"})

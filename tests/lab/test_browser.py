@@ -10,7 +10,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from dbtmagic.lab.payload import MIME_TYPE
+from dbtmagic.notebook.lab.payload import MIME_TYPE
 from tests.harness import eventually, write_project
 from tests.lab.browser import CHROMIUM, Lab, chromium, column, jupyter, write_notebook
 from tests.servers import require

@@ -4,8 +4,8 @@ import pytest
 
 import dbtmagic
 from dbtmagic.errors import NeedsWarehouseError
-from dbtmagic.lab import editing
-from dbtmagic.magics.extension import current_notebook
+from dbtmagic.notebook.lab import editing
+from dbtmagic.notebook.magics.extension import current_notebook
 
 
 def preview(cell):
@@ -142,7 +142,7 @@ def test_what_cannot_be_formatted_is_refused(tmp_path, cell):
 def test_a_preview_cannot_reach_the_connection(nb):
     """It is how BigQuery's `adapter.drop_relation` gets to its client, with no statement to refuse."""
     nb.query("select 1")
-    link = nb.session.workspace.project.link
+    link = nb.session.workspace.project.connection
     link.gate.dry = True
     with pytest.raises(NeedsWarehouseError):
         link.adapter.connections.get_thread_connection()

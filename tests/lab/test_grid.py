@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dbtmagic
+from dbtmagic.core.querying import Query
 from dbtmagic.display.values import texts
-from dbtmagic.lab import grid as grid_module
-from dbtmagic.lab.columns import columns_of
-from dbtmagic.lab.grid import Grid
-from dbtmagic.lab.payload import Shown
-from dbtmagic.lab.shelf import Shelf
-from dbtmagic.querying import Query
+from dbtmagic.notebook.lab import grid as grid_module
+from dbtmagic.notebook.lab.columns import columns_of
+from dbtmagic.notebook.lab.grid import Grid
+from dbtmagic.notebook.lab.payload import Shown
+from dbtmagic.notebook.lab.shelf import Shelf
 from dbtmagic.settings import Settings
 
 PEOPLE = """

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from dbtmagic.lab.panel import Panel
-from dbtmagic.magics.extension import current_notebook
+from dbtmagic.notebook.lab.panel import Panel
+from dbtmagic.notebook.magics.extension import current_notebook
 from tests.harness import dbt_command
 
 FILES = {

@@ -57,7 +57,7 @@ def endless(kind):
 
 @pytest.fixture
 def sent(wh):
-    with wh.session.workspace.project.link.gate.recording() as statements:
+    with wh.session.workspace.project.connection.gate.recording() as statements:
         yield statements
 
 

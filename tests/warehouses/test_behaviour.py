@@ -123,7 +123,7 @@ def test_adapter_begin_holds_from_the_start_of_a_cell_to_its_end(wh):
     insert = "{% do adapter.begin() %}insert into {{ s }}.t values (1);"
     assert "Rolled back: 1 statement" in wh.fails(f"%%dbt --autocommit\n{insert} select * from nowhere")
     wh.query("{% do adapter.begin() %}")
-    assert not wh.session.workspace.project.link.adapter.connections.is_in_transaction()
+    assert not wh.session.workspace.project.connection.adapter.connections.is_in_transaction()
     assert ids(wh) == []
 
 

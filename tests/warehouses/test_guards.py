@@ -2,7 +2,7 @@
 
 import pytest
 
-from dbtmagic.guarding import is_guarded
+from dbtmagic.warehouses.guarding import is_guarded
 from tests.harness import DUCKDB_FILE, write_files
 
 LOCAL = pytest.mark.on("duckdb", "postgres")

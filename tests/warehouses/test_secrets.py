@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import dbtmagic
-from dbtmagic.secrets import Scrubber
+from dbtmagic.base.secrets import Scrubber
 from tests.harness import DUCKDB_FILE, write_files, write_project
 from tests.servers import POSTGRES_PASSWORD
 

@@ -90,7 +90,7 @@ def test_ddl_commits_what_came_before_it_and_the_error_says_so(received, wh):
 
 
 def test_cancelling_names_the_session(received, wh):
-    link = wh.session.workspace.project.link
+    link = wh.session.workspace.project.connection
     connection = link.adapter.connections.get_thread_connection()
     connection.handle._session_id = 42  # fakesnow gives none.
     link.warehouse.cancel(link.adapter.connections, connection)

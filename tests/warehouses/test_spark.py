@@ -29,7 +29,7 @@ def test_without_a_session_rows_and_frames_go_by_sql(wh, monkeypatch):
     """As over Thrift or ODBC, for which no server runs here."""
     from pyspark.sql.classic.dataframe import DataFrame
 
-    monkeypatch.setattr(wh.session.workspace.project.link.warehouse, "_session", None)
+    monkeypatch.setattr(wh.session.workspace.project.connection.warehouse, "_session", None)
     monkeypatch.setattr(DataFrame, "toArrow", None)
     frame = wh.variables["df"] = pd.DataFrame({"n": [1, 2], "a b": ["it's", None]})
     assert wh.rows("select * from {{ df }} order by n") == [(1, "it's"), (2, None)]

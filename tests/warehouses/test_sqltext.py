@@ -1,7 +1,7 @@
 import pytest
 
-from dbtmagic import sqltext
-from dbtmagic.sqltext import Effect
+from dbtmagic.warehouses import sqltext
+from dbtmagic.warehouses.sqltext import Effect
 
 CASE = "select case when a then 1 end as b"
 

@@ -9,10 +9,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dbtmagic.base.location import PROJECT_FILE
 from dbtmagic.engine.builds.fingerprints import Fingerprints
 from dbtmagic.engine.builds.lineages import Lineages
 from dbtmagic.engine.builds.record import Build, BuildRecord
-from dbtmagic.location import PROJECT_FILE
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from dbt.adapters.factory import get_adapter_package_names
 
-from dbtmagic import sqltext
 from dbtmagic.engine import graph
 from dbtmagic.engine.builds import dbt_command
 from dbtmagic.engine.builds.fingerprints import Fingerprints
 from dbtmagic.engine.builds.lineages import Lineages
 from dbtmagic.engine.builds.record import Build, BuildRecord, digest, relation_key
 from dbtmagic.engine.files import stamp_of
-from dbtmagic.sqltext import SqlStatement
+from dbtmagic.warehouses import sqltext
+from dbtmagic.warehouses.sqltext import SqlStatement
 from dbtmagic.wording import listing
 
 if TYPE_CHECKING:
@@ -117,7 +117,8 @@ class BuildHistory:
         if not stale:
             return []
         names = [
-            name.plain_parts for name in sqltext.relations_read(sql, self._project.link.warehouse.dialect)
+            name.plain_parts
+            for name in sqltext.relations_read(sql, self._project.connection.warehouse.dialect)
         ]
         return [node for node in stale if any(self._means(parts, node) for parts in names)]
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
+from dbtmagic.base.folders import cache_folder, write_atomically
 from dbtmagic.engine.files import Stamp, stamp_of
-from dbtmagic.folders import cache_folder, write_atomically
 
 _SPARE_LINES = 1000
 

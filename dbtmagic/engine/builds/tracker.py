@@ -11,9 +11,9 @@ from dbtmagic.engine.builds.history import BuildHistory
 from dbtmagic.engine.builds.ownership import ProjectRelations
 from dbtmagic.engine.builds.record import BuildRecord, digest
 from dbtmagic.results.outcomes import Statement
-from dbtmagic.sqltext import Effect
 from dbtmagic.warehouses.base import Warehouse
 from dbtmagic.warehouses.managers import NOTEBOOK
+from dbtmagic.warehouses.sqltext import Effect
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
@@ -31,7 +31,7 @@ class BuildTracker:
 
     def history(self, project: Project) -> BuildHistory:
         if self._latest is None or self._latest[:2] != (project, project.version):
-            warehouse = project.link.warehouse
+            warehouse = project.connection.warehouse
             if warehouse not in self._records:
                 self._records[warehouse] = BuildRecord(warehouse.identity and digest(warehouse.identity))
             self._latest = project, project.version, BuildHistory(project, self._records[warehouse])
@@ -49,8 +49,8 @@ class BuildTracker:
     @contextmanager
     def watching(self, project: Project) -> Iterator[None]:
         """Spans a cell, and then warns of the out-of-date relations that it has read."""
-        warehouse = project.link.warehouse
-        with project.link.gate.recording() as sent:
+        warehouse = project.connection.warehouse
+        with project.connection.gate.recording() as sent:
             try:
                 yield
             finally:
@@ -61,11 +61,11 @@ class BuildTracker:
             warning = self.history(project).describe(stale)
             # Python may run one query many times over.
             if project.registry.cell or warning != self._last_warning:
-                project.voice.warn(warning)
+                project.console.warn(warning)
             self._last_warning = warning
 
     def _out_of_date(self, project: Project, sent: list[Statement]) -> list[Any]:
-        history, judge = self.history(project), project.link.warehouse.judge
+        history, judge = self.history(project), project.connection.warehouse.judge
         stale = {
             node.unique_id: node
             for statement in sent

@@ -1,0 +1,1 @@
+"""Small pieces that every layer uses. Nothing here imports dbt or pandas."""

@@ -1,0 +1,1 @@
+"""The session's work: query cells, builds, consent, definitions and saving."""

@@ -1,0 +1,257 @@
+"""Runs dbt commands and the builds of model, seed and test cells, and raises when a node fails."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from dbtmagic.base.location import Location
+from dbtmagic.core.consent import Vetting
+from dbtmagic.core.definitions.definition import Definition
+from dbtmagic.core.definitions.store import Definitions, point_into_cell
+from dbtmagic.core.docs_server import DocsServer
+from dbtmagic.core.querying import Query, QueryCells
+from dbtmagic.engine import commands, nodes
+from dbtmagic.engine.builds.tracker import BuildTracker
+from dbtmagic.engine.places import line_that_made
+from dbtmagic.engine.project import Project
+from dbtmagic.engine.retry import RETRIED_COMMANDS, Invocation, Progress, previous_invocation
+from dbtmagic.engine.tasks import Job
+from dbtmagic.errors import CELL, BuildError, DbtMagicError, Place, UsageError
+from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome, QueryOutcome
+from dbtmagic.results.result import Result
+from dbtmagic.wording import count, listing, shorten
+
+IN_PLACE = "--in-place"
+FAILING_ROWS = 100
+_MOST_FAILURES_SHOWN = 10
+_COMMAND_OF_CELL = {"model": "run", "seed": "seed", "test": "test"}
+
+
+class Builder:
+    def __init__(self, definitions: Definitions, builds: BuildTracker) -> None:
+        self.docs = DocsServer()
+        self._definitions = definitions
+        self._builds = builds
+        self._cells = QueryCells()  # Its own, so that the user's `set` variables do not reach it.
+        self._sibling: Project | None = None
+        self._last: Invocation | None = None
+
+    def command(self, project: Project, command: list[str], given: Sequence[str]) -> CommandOutcome:
+        if command == ["retry"]:
+            return self._retry(project, given)
+        if command == ["docs", "serve"]:
+            flags = commands.flags_for(project, command, given)
+            return CommandOutcome("serve", project.target, value=self.docs.serve(project, flags, given))
+        return self._invoke(project, Invocation(command, list(given), project.location))
+
+    def _retry(self, project: Project, given: Sequence[str]) -> CommandOutcome:
+        flags = commands.flags_for(project, ["retry"], _for_dbt(given))
+        previous = previous_invocation(project, flags, given, self._last)
+        progress = previous.progress
+        if left := progress.nodes_left(with_warnings=bool(flags.WARN_ERROR)):
+            return self._invoke(project, previous.again(given), left, progress)
+        if progress.has_succeeded:
+            project.console.note(f"Nothing failed in `{previous}`, so there is nothing to retry.")
+            return CommandOutcome("retry", project.target)
+        if progress.selected is None:
+            return self._invoke(project, previous.again(given))
+        raise UsageError(
+            f"No node of `{previous}` is left to run, but one of its hooks failed or it was interrupted.",
+            f"Hooks run only with nodes. Run it again with: %{previous}",
+        )
+
+    def _invoke(
+        self,
+        project: Project,
+        invocation: Invocation,
+        only: set[str] | None = None,
+        earlier: Progress | None = None,
+    ) -> CommandOutcome:
+        flags = commands.flags_for(
+            project, invocation.command, _for_dbt(invocation.given), invocation.location
+        )
+        vetting = Vetting(self._definitions, self._builds, IN_PLACE in invocation.given)
+
+        def vet(job: Job, selected: list[Any]) -> None:
+            vetting(job, selected)
+            invocation.progress.has_begun = True
+
+        with (
+            self._recording(invocation),
+            self._project_at(commands.location_for(project, flags), project) as chosen,
+        ):
+            # By name, since the profile's default target may be another by the time of a retry.
+            invocation.location = replace(invocation.location, target=chosen.target)
+            only = only and _still_defined(chosen, only)
+            return self._run(Job(chosen, flags, vet, only, progress=invocation.progress, earlier=earlier))
+
+    @contextmanager
+    def _recording(self, invocation: Invocation) -> Iterator[None]:
+        """Keep a command for `retry`. One that stops before it begins does not displace a failed one."""
+        if invocation.command[0] not in RETRIED_COMMANDS:
+            yield
+            return
+        before, self._last, progress = self._last, invocation, invocation.progress
+        try:
+            yield
+            progress.has_succeeded = True
+        finally:
+            if before and not before.progress.has_succeeded and not progress.has_begun:
+                self._last = before
+
+    @contextmanager
+    def _project_at(self, location: Location, project: Project) -> Iterator[Project]:
+        if location == project.location:
+            yield project
+            return
+        # Other vars or another target parse differently, so they get a project of their own.
+        sibling = self._sibling
+        if sibling is None or sibling.location != location or not sibling.is_sibling_of(project):
+            sibling = self._sibling = Project(location, project.root, project.services, project)
+        sibling.mark_stale()
+        try:
+            with sibling.in_use():
+                yield sibling
+        finally:
+            sibling.disconnect()
+
+    def build(self, project: Project, definition: Definition, *given: str) -> CommandOutcome:
+        """Build the node of a model, seed or test cell."""
+        node = self._node_of(project, definition)
+        if node is None:
+            project.console.note(f"The {definition} is disabled, so nothing was built.")
+            return CommandOutcome(definition.kind, project.target)
+        job = self._cell_job(project, node, _COMMAND_OF_CELL[definition.kind], given)
+        try:
+            outcome = self._run(job)
+        except BaseException as error:
+            if definition.kind == "model":
+                project.store_failure("main", error)
+            if isinstance(error, DbtMagicError):
+                point_into_cell(error, definition)
+            raise
+        if definition.kind != "test":
+            if node.is_ephemeral_model:
+                outcome.nodes.append(NodeOutcome(node.unique_id, node.name, "model", "success", "ephemeral"))
+            if main := project.main_results.get(node.unique_id):
+                project.registry["main"] = main
+            built = next(each for each in outcome.nodes if each.unique_id == node.unique_id)
+            built.rows = self._first_rows(project, node)
+        return outcome
+
+    def compiled_sql(self, project: Project, node: Any, *given: str) -> str:
+        """A model's SQL as a build would compile it now, with its ephemeral CTEs."""
+        if node.language == "python":
+            raise UsageError(
+                f"{node.name} is a Python model, which has no SQL and gives rows only when built."
+            )
+        job = self._cell_job(project, node, "compile", given)
+        job.flags_in_jinja = self._cell_job(project, node, "run", given).flags
+        outcome = self._run(job)
+        return next(each.sql or "" for each in outcome.nodes if each.unique_id == node.unique_id)
+
+    def preview(
+        self, project: Project, definition: Definition, limit: int | None, *given: str
+    ) -> QueryOutcome:
+        node = self._node_of(project, definition)
+        if node is None:
+            raise UsageError(f"The {definition} is disabled.")
+        sql = f"{node.config.get('sql_header') or ''}\n{self.compiled_sql(project, node, *given)}".lstrip(
+            "\n"
+        )
+        try:
+            return self._cells.run(project, Query("{{ py.sql }}", {"sql": sql}, limit=limit))
+        except DbtMagicError as error:
+            failed = error.statement
+            line = (
+                failed
+                and failed.error_line
+                and line_that_made(definition.text, failed.sql, failed.error_line)
+            )
+            error.places = [Place.within(CELL, definition.text, line)] if line else []
+            project.advise_building(error, nodes.parents(project, node))
+            raise
+
+    def _node_of(self, project: Project, definition: Definition) -> Any:
+        made = nodes.defined_by(project, definition, self._definitions.layout.homes[definition.key].paths[:1])
+        return made[0] if made else None
+
+    def _cell_job(self, project: Project, node: Any, command: str, given: Sequence[str]) -> Job:
+        # The job names its node itself. Models see the selection, and it has dbt report an ephemeral one.
+        flags = commands.flags_for(project, [command], [*_for_dbt(given), "--select", node.name])
+        vetting = Vetting(self._definitions, self._builds, IN_PLACE in given)
+        return Job(project, flags, vetting, {node.unique_id}, is_cell=True)
+
+    def _run(self, job: Job) -> CommandOutcome:
+        try:
+            outcome = commands.run(job)
+        finally:
+            self._builds.note_job(job)
+        failed_tests = [node for node in outcome.nodes if node.failures and node.resource_type == "test"]
+        for test in failed_tests[:_MOST_FAILURES_SHOWN]:
+            test.rows = self._fetch(job.project, "{{ py.sql }}", FAILING_ROWS, sql=test.sql)
+        if any(node.failed for node in outcome.nodes):
+            raise _failure(outcome)
+        return outcome
+
+    def _first_rows(self, project: Project, node: Any) -> Result | None:
+        rows = project.settings.display_rows
+        ref = "ref(py.package, py.name, version=py.version)"
+        text = f"{{{{ get_limit_subquery_sql('select * from ' ~ {ref}, {rows + 1}) }}}}"
+        version = getattr(node, "version", None)
+        return self._fetch(project, text, rows, package=node.package_name, name=node.name, version=version)
+
+    def _fetch(self, project: Project, text: str, limit: int, **python: Any) -> Result | None:
+        """Rows to show beside an outcome, which stands whether or not they can be read."""
+        try:
+            return self._cells.run(project, Query(text, python, limit=limit)).result
+        except DbtMagicError as error:
+            project.console.warn(f"Its rows could not be read: {error.message}")
+            return None
+
+
+def _for_dbt(given: Sequence[str]) -> list[str]:
+    return [word for word in given if word != IN_PLACE]
+
+
+def _still_defined(project: Project, unique_ids: set[str]) -> set[str]:
+    manifest = project.manifest
+    groups = (
+        manifest.nodes,
+        manifest.unit_tests,
+        manifest.functions,
+        manifest.exposures,
+        manifest.saved_queries,
+    )
+    gone = unique_ids.difference(*groups)
+    if gone and project.problems:
+        raise project.problems[0].as_error("Mend it, and retry.")
+    if gone:
+        names = listing(sorted(unique_id.split(".")[2] for unique_id in gone))
+        project.console.warn(f"Not retried, as they were removed, disabled or redefined since: {names}.")
+    return unique_ids - gone
+
+
+def _failure(outcome: CommandOutcome) -> BuildError:
+    failed = [node for node in outcome.nodes if node.failed]
+    first = failed[0]
+    error = BuildError(f"{_title(first)}: {first.message.strip()}")
+    if first.error:
+        error.places, error.hints = first.error.places, list(first.error.hints)
+    if len(failed) > 1:
+        others = [
+            f"  {_title(node)}: {shorten(node.message.strip(), 300)}"
+            for node in failed[1:_MOST_FAILURES_SHOWN]
+        ]
+        error.hints.append("\n".join([f"{count(len(failed) - 1, 'other node')} failed too:", *others]))
+    if skipped := [node.name for node in outcome.nodes if node.status == "skipped"]:
+        error.hints.append(f"Skipped: {listing(skipped)}.")
+    error.outcome = outcome
+    return error
+
+
+def _title(node: NodeOutcome) -> str:
+    return f"{node.resource_type.replace('_', ' ').capitalize()} {node.name} failed"

@@ -1,0 +1,105 @@
+"""What is checked and said once a command has selected its nodes, before it sends anything for them."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from dbtmagic.core.definitions.store import Definitions
+from dbtmagic.engine import nodes
+from dbtmagic.engine.builds.tracker import BuildTracker
+from dbtmagic.engine.project import Project
+from dbtmagic.engine.tasks import Job
+from dbtmagic.errors import UsageError
+from dbtmagic.wording import listing
+
+WRITING_COMMANDS = frozenset({"build", "run", "seed", "snapshot", "clone"})
+
+
+def refuse_on_production(project: Project, what: str) -> None:
+    """The gate would refuse the first write. This says so before anything is defined or sent."""
+    if ban := project.write_ban:
+        raise ban.error(what)
+
+
+@dataclass
+class Vetting:
+    definitions: Definitions
+    builds: BuildTracker
+    in_place: bool
+
+    def __call__(self, job: Job, selected: list[Any]) -> None:
+        project, command = job.project, job.flags.WHICH
+        self._refuse_broken(job, selected)
+        if command in WRITING_COMMANDS or any(_writes(command, node) for node in selected):
+            refuse_on_production(project, f"dbt {command}")
+        if command in ("build", "run", "snapshot") and not self.in_place:
+            self._protect_history(job, selected)
+        if command in WRITING_COMMANDS or command == "show":
+            self._protect_other_tables(job, selected)
+        if command in WRITING_COMMANDS or command in ("test", "run-operation"):
+            self._announce(project, selected)
+
+    def _refuse_broken(self, job: Job, selected: list[Any]) -> None:
+        project, flags = job.project, job.flags
+        if not project.problems:
+            return
+        choices = (getattr(flags, name, None) for name in ("SELECT", "SELECTOR", "INLINE", "MACRO"))
+        if job.only is None and not any(choices):
+            raise project.problems[0].as_error("Mend it, or select nodes that do not need it.")
+        for node in selected:
+            for needed in (node, *nodes.parents(project, node)):
+                project.refuse_if_broken(needed)
+
+    def _protect_history(self, job: Job, selected: list[Any]) -> None:
+        names = self.definitions.shadows_with_history()
+        for node in selected if names else ():
+            if node.resource_type not in ("model", "snapshot"):
+                continue
+            stem = os.path.splitext(os.path.basename(node.original_file_path))[0]
+            is_model = node.resource_type == "model"
+            is_refreshed = is_model and job.flags.FULL_REFRESH and node.config.full_refresh is not False
+            if (stem if is_model else node.name) in names and not is_refreshed and job.exists(node):
+                raise UsageError(
+                    f"The session's {node.name} shadows one of the project's that keeps history in "
+                    f"{node.relation_name}, which cannot be rebuilt.",
+                    "Add --in-place to build onto that table"
+                    + (", --full-refresh to replace it, or --preview to see the rows." if is_model else "."),
+                )
+
+    def _protect_other_tables(self, job: Job, selected: list[Any]) -> None:
+        """dbt replaces whatever has a node's name, and a cell can choose any name."""
+        project, command = job.project, job.flags.WHICH
+        written = [
+            node for node in selected if _is_relation(node) and (command != "show" or _writes(command, node))
+        ]
+        if self.in_place or not (chosen := self.builds.project_relations.chosen_by_cells(project, written)):
+            return
+        history = self.builds.history(project)
+        new = [node for node in chosen if not history.has_built(node)]
+        for node in filter(job.exists, new):
+            raise UsageError(
+                f"{node.relation_name} exists, and neither the project nor a notebook is known to have built "
+                f"it. The session's {node.resource_type} {node.name} would replace it.",
+                "Choose another name, or add --in-place to replace it.",
+            )
+        # A build that fails or is interrupted may still leave its relation.
+        history.note_unknown(new)
+
+    def _announce(self, project: Project, selected: list[Any]) -> None:
+        homes = self.definitions.layout.homes
+        reach = nodes.reach(project, selected) if homes else nodes.Reach()
+        used = [str(d) for d in self.definitions if reach.includes(d, homes[d.key].paths)]
+        uses = f", with the session's {listing(used)}" if used else ""
+        project.console.note(f"Target {project.target} ({project.adapter_type}){uses}.")
+
+
+def _is_relation(node: Any) -> bool:
+    return bool(getattr(node, "is_refable", False) and node.relation_name)
+
+
+def _writes(command: str, node: Any) -> bool:
+    if command == "show":
+        return bool(node.resource_type == "seed")  # dbt shows a seed by loading it.
+    return command == "test" and bool(getattr(node, "should_store_failures", False))

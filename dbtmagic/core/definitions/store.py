@@ -1,0 +1,267 @@
+"""The session's definitions. One that fails to parse leaves those before it in force."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dbtmagic.core.definitions import properties
+from dbtmagic.core.definitions.cells import CellRun
+from dbtmagic.core.definitions.definition import Definition, Key
+from dbtmagic.core.definitions.layout import Layout
+from dbtmagic.engine import nodes
+from dbtmagic.engine.files import ProjectFiles
+from dbtmagic.engine.project import Project
+from dbtmagic.errors import CELL, DbtMagicError, Place, UsageError
+from dbtmagic.wording import listing
+
+Contents = dict[str, bytes | None]
+"""What files hold, by their path in the project. `None` where there is no file."""
+
+
+@dataclass(eq=False)
+class _Claim:
+    """A definition, as one cell made it. Of the claims to one name, the latest is in force."""
+
+    definition: Definition
+    run: CellRun | None
+    is_saved: bool = False
+    """Then the project's file is in force, and earlier claims stay hidden as long as this one lasts."""
+
+
+class Definitions:
+    layout: Layout
+
+    def __init__(self) -> None:
+        self._claims: list[_Claim] = []
+        self._in_force: dict[Key, Definition] = {}
+        self._files_read: dict[Key, Contents] = {}
+        """What a definition's files held when it took their place, to notice a later change."""
+        self._files_opened: dict[Key, Contents] = {}
+        """The same for what `edit` has put in a cell that has not run yet."""
+        self._incremental: dict[tuple[str, str], set[str]] = {}
+        """By package and model, the names of its files that the project builds incrementally."""
+        self._before_last_save: tuple[list[_Claim], dict[tuple[str, str], set[str]]] = [], {}
+
+    def __iter__(self) -> Iterator[Definition]:
+        return iter(self._in_force.values())
+
+    def overlay_for(self, files: ProjectFiles) -> dict[str, str | None]:
+        self.layout = Layout(files, self)
+        return self.layout.texts
+
+    # Defining
+
+    def define(self, project: Project, new: list[Definition], run: CellRun | None) -> None:
+        """Put `new` in force, in place of what a `%%dbt` cell defined before, and say what that changes."""
+        keys = {definition.key for definition in new}
+        kept = [claim for claim in self._claims if not _is_superseded(claim, run, keys)]
+        if not new and len(kept) == len(self._claims):
+            return
+        claims, before = self._claims, self._in_force
+        self._note_incremental(project, new)
+        try:
+            if self._set_claims([*kept, *(_Claim(definition, run) for definition in new)]):
+                project.parse()
+                for definition in new:
+                    self._refuse_if_broken(project, definition, is_replacement=definition.key in before)
+        except BaseException:
+            self._set_claims(claims)
+            project.mark_stale()
+            raise
+        self._announce_ended(project, "This cell no longer defines {}.", before, except_keys=keys)
+        for definition in new:
+            if definition.key not in before:
+                self._files_read[definition.key] = self._files_opened.pop(definition.key, {})
+            home, read = self.layout.homes[definition.key], self._files_read[definition.key]
+            for path in () if definition.package else set(home.paths) - read.keys():
+                read[path] = content_of(project.root / path)
+            if home.shadows:
+                verb = "adds to" if definition.kind == "yaml" and not definition.replaces else "shadows"
+                project.console.note(f"The session's {definition} {verb} {listing(home.shadows)}.")
+            if home.dropped:
+                project.console.note(f"That drops {', '.join(home.dropped)}.")
+
+    def _set_claims(self, claims: list[_Claim]) -> bool:
+        """Says whether the project must be parsed again."""
+        latest: dict[Key, _Claim] = {}
+        for claim in claims:
+            latest.pop(claim.definition.key, None)
+            latest[claim.definition.key] = claim
+        before, self._claims = self._in_force, claims
+        after = self._in_force = {key: each.definition for key, each in latest.items() if not each.is_saved}
+        return before != after or _yaml_order(before) != _yaml_order(after)
+
+    def _refuse_if_broken(self, project: Project, definition: Definition, is_replacement: bool) -> None:
+        paths = self.layout.homes[definition.key].paths
+        for problem in project.problems:
+            entry = problem.entry
+            if (os.path.normpath(entry.path) if entry.package == project.name else entry.file_id) in paths:
+                error = problem.error
+                point_into_cell(error, definition)
+                kept = "The previous one stays in force." if is_replacement else ""
+                error.hints.append(f"The {definition} was not defined. {kept}".strip())
+                raise error
+        if definition.package and not paths:
+            raise UsageError(
+                f"The package {definition.package} has no {definition.kind} {definition.name} to shadow.",
+                "Define a new one in a cell without --package.",
+            )
+        if paths and not definition.package and not project.files.entries_for(paths):
+            raise UsageError(
+                f"dbt would not read the {definition}: .dbtignore or its folder excludes {paths[0]}."
+            )
+
+    # Letting go
+
+    def runs(self) -> set[CellRun]:
+        """The cell runs that have defined something."""
+        return {claim.run for claim in self._claims if claim.run}
+
+    def end_runs(self, project: Project, runs: Collection[CellRun], wording: str) -> None:
+        """Drop what these runs defined. `wording` is a sentence with a place for their names."""
+        before = self._in_force
+        self._drop(project, lambda claim: claim.run in runs)
+        self._announce_ended(project, wording, before)
+
+    def forget(self, project: Project, definitions: list[Definition]) -> None:
+        """Drop these names, whichever cells define them."""
+        keys = {definition.key for definition in definitions}
+        self._drop(project, lambda claim: claim.definition.key in keys)
+
+    def clear(self, project: Project) -> None:
+        self._files_opened.clear()
+        self._drop(project, lambda claim: True)
+
+    def _drop(self, project: Project, is_dropped: Callable[[_Claim], bool]) -> None:
+        if self._set_claims([claim for claim in self._claims if not is_dropped(claim)]):
+            project.mark_stale()
+
+    def _announce_ended(
+        self, project: Project, wording: str, before: dict[Key, Definition], except_keys: Collection[Key] = ()
+    ) -> None:
+        after = self._in_force
+        ended = [str(d) for key, d in before.items() if key not in except_keys and after.get(key) != d]
+        back = [str(d) for key, d in after.items() if key not in except_keys and before.get(key) != d]
+        sentences = [wording.format(listing(ended))] if ended else []
+        if back:
+            sentences.append(f"Back in force, from another cell: {listing(back)}.")
+        if sentences:
+            project.console.note(" ".join(sentences))
+
+    # Saving
+
+    def note_opened(self, root: Path, definition: Definition, paths: list[str]) -> None:
+        """A cell is being made from these files, so a later change to them must stop its save."""
+        if definition.key not in self._in_force:
+            self._files_opened[definition.key] = {path: content_of(root / path) for path in paths}
+
+    def files_read(self, definition: Definition) -> Contents:
+        return self._files_read.get(definition.key, {})
+
+    @contextmanager
+    def only(self, project: Project, chosen: list[Definition]) -> Iterator[None]:
+        """Parse the project as it would be if just `chosen` were saved."""
+        everything = self._in_force
+        if len(chosen) == len(everything):
+            yield
+            return
+        self._in_force = {definition.key: definition for definition in chosen}
+        try:
+            project.parse()
+            yield
+        finally:
+            self._set_claims(self._claims)
+            project.mark_stale()
+
+    def mark_saved(
+        self, project: Project, saved: list[Definition], before: Contents, after: Contents
+    ) -> None:
+        """`before` and `after` hold the files that the save changed."""
+        keys = {definition.key for definition in saved}
+        latest = {claim.definition.key: claim for claim in self._claims}
+        claims = [latest[key] for key in keys]
+        self._before_last_save = (claims, dict(self._incremental)) if after else self._before_last_save
+        for claim in claims:
+            claim.is_saved = True
+            self._files_read.setdefault(claim.definition.key, {}).update(after)
+        for package, name in _models_in(saved):
+            self._incremental[package, name] = nodes.incremental_files(project, package, name)
+        self._follow_files(project, before, after)
+
+    def mark_unsaved(self, project: Project, before: Contents, after: Contents, *, is_own: bool) -> None:
+        """A save was undone. If it was this session's, its definitions are in force again."""
+        claims, incremental = self._before_last_save
+        self._before_last_save = [], {}
+        if is_own:
+            self._incremental |= incremental
+            for claim in claims:
+                claim.is_saved = False
+        self._follow_files(project, before, after)
+
+    def _follow_files(self, project: Project, before: Contents, after: Contents) -> None:
+        """What the session itself writes is no change on disk."""
+        for read in (*self._files_read.values(), *self._files_opened.values()):
+            read.update({path: after[path] for path in after if read.get(path) == before[path]})
+        self._set_claims(self._claims)
+        project.mark_stale()
+
+    # History
+
+    def _note_incremental(self, project: Project, new: list[Definition]) -> None:
+        """The manifest shows how the project builds a model only until a definition changes that model."""
+        changed = {(d.package, name) for d in self for name in self.layout.homes[d.key].changed_models}
+        for package, name in _models_in(new) - changed:
+            self._incremental[package, name] = nodes.incremental_files(project, package, name)
+
+    def shadows_with_history(self) -> set[str]:
+        """The project's snapshots and incremental models that the session changes. Models go by file name."""
+        names: set[str] = set()
+        for definition in self:
+            home = self.layout.homes[definition.key]
+            names |= home.changed_snapshots
+            for model in home.changed_models:
+                names |= self._incremental.get((definition.package, model), set())
+        return names
+
+
+def _is_superseded(claim: _Claim, run: CellRun | None, keys: set[Key]) -> bool:
+    if run and claim.run and run.repeats(claim.run):
+        # Python may define many things in turn, so what it has left out is known only when its cell ends.
+        return run.is_dbt_cell or claim.definition.key in keys
+    return claim.run is run and claim.definition.key in keys
+
+
+def _yaml_order(definitions: Mapping[Key, Definition]) -> list[Key]:
+    """Where two yaml cells set one key of an entry, the later run wins."""
+    return [key for key, definition in definitions.items() if definition.kind == "yaml"]
+
+
+def _models_in(definitions: list[Definition]) -> set[tuple[str, str]]:
+    """The packages and names of the models that these define or describe."""
+    found = {(each.package, each.name) for each in definitions if each.kind == "model"}
+    for definition in definitions:
+        entries = properties.find_properties(definition.text) if definition.kind == "yaml" else []
+        found |= {("", entry.name) for entry in entries if entry.section == "models"}
+    return found
+
+
+def content_of(file: Path) -> bytes | None:
+    return file.read_bytes() if file.is_file() else None
+
+
+def point_into_cell(error: DbtMagicError, definition: Definition) -> None:
+    """Turn places in a definition into lines of the cell that holds it."""
+    lines = [line.strip() for line in definition.text.split("\n")]
+
+    def in_cell(place: Place) -> Place:
+        if place.file or place.line is None or place.text not in lines:
+            return place
+        is_exact = lines[place.line - 1 : place.line] == [place.text]
+        line = place.line if is_exact else lines.index(place.text) + 1
+        return replace(place, label=CELL, line=line + definition.line - 1)
+
+    error.places = [in_cell(place) for place in error.places]

@@ -1,0 +1,105 @@
+"""A result as the extension gets it: a small part saved in the output, and the rest on request."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from dbtmagic.display.outcomes import query_notes, result_notes
+from dbtmagic.display.plans import plan_text
+from dbtmagic.display.view import duration
+from dbtmagic.notebook.lab.columns import columns_of
+from dbtmagic.results.outcomes import QueryOutcome, Statement
+from dbtmagic.results.result import Result
+from dbtmagic.warehouses import sqltext
+from dbtmagic.wording import count, shorten
+
+if TYPE_CHECKING:
+    from dbtmagic.notebook.lab.grid import Grid
+
+MIME_TYPE = "application/vnd.dbtmagic.result.v1+json"
+SAVED_ROWS = 25
+_SAVED_COLUMNS = 40
+_SAVED_VALUES = 600
+_SAVED_BYTES = 12_000
+"""For the columns, and again for the rows."""
+_SAVED_STATEMENTS, _SAVED_SQL = 10, 2000
+_LIVE_STATEMENTS, _LIVE_SQL = 500, 1_000_000
+
+
+@dataclass
+class Shown:
+    table: pa.Table
+    notes: list[str] = field(default_factory=list)
+    compiled: str = ""
+    statements: list[Statement] = field(default_factory=list)
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @classmethod
+    def of(cls, subject: QueryOutcome | Result | pa.Table) -> Shown | None:
+        """None if there are no columns to show, or if the rows are a query plan."""
+        if isinstance(subject, QueryOutcome):
+            if shown := subject.result and cls.of(subject.result):
+                shown.notes += query_notes(subject)
+                shown.compiled, shown.statements = subject.sql.strip(), subject.statements
+            return shown or None
+        table = subject.arrow if isinstance(subject, Result) else subject
+        notes = result_notes(subject) if isinstance(subject, Result) else []
+        return cls(table, notes) if table.num_columns and not plan_text(table) else None
+
+    @cached_property
+    def grid(self) -> Grid:
+        from dbtmagic.notebook.lab.grid import Grid
+
+        return Grid(self.table)
+
+    def payload(self, visible_rows: int) -> dict[str, Any]:
+        table = self.table
+        width = min(table.num_columns, _SAVED_COLUMNS)
+        height = min(max(SAVED_ROWS, visible_rows), _SAVED_VALUES // width) if visible_rows else 0
+        columns = columns_of(table.select(range(width)).slice(0, height))
+        described = _within_budget([column.describe() for column in columns])
+        rows = zip(*(column.shown() for column in columns[: len(described)]), strict=True)
+        size = f"{count(table.num_rows, 'row')} × {count(table.num_columns, 'column')}"
+        return {
+            "id": self.id,
+            "rowCount": table.num_rows,
+            "columnCount": table.num_columns,
+            "visibleRows": visible_rows,
+            "summary": " · ".join([size, *self.notes]),
+            "columns": described,
+            "rows": _within_budget([list(row) for row in rows]),
+            **self._sql(_SAVED_STATEMENTS, _SAVED_SQL),
+        }
+
+    def in_full(self) -> dict[str, Any]:
+        """What the payload gives only the start of, the rows aside."""
+        columns = [column.describe() for column in self.grid.columns]
+        return {"columns": columns, **self._sql(_LIVE_STATEMENTS, _LIVE_SQL)}
+
+    def _sql(self, most: int, characters: int) -> dict[str, Any]:
+        last = self.statements[-most:]
+        statements = [
+            {
+                "sql": shorten(sqltext.without_lead(each.sql).strip(), characters // len(last)),
+                "summary": f"{duration(each.seconds)} · {shorten(each.response, 80)}",
+            }
+            for each in last
+        ]
+        earlier = len(self.statements) - len(last)
+        return {
+            "compiled": shorten(self.compiled, characters),
+            "statements": statements,
+            "earlierStatements": earlier,
+        }
+
+
+def _within_budget(items: list[Any]) -> list[Any]:
+    while len(json.dumps(items)) > _SAVED_BYTES:
+        items = items[: len(items) // 2]
+    return items
