@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import gc
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,7 +21,6 @@ from dbt.parser.manifest import (
 from dbtmagic.engine.blame import failures_behind, files_named_by
 from dbtmagic.engine.partial_parse import PartialParseCheck
 from dbtmagic.engine.reader import Reader
-from dbtmagic.engine.runtime import active
 from dbtmagic.wording import count
 
 PARSING = "Parsing the project"
@@ -29,12 +29,20 @@ PARSING = "Parsing the project"
 class Loader(ManifestLoader):  # type: ignore[misc]
     root_project: Any
 
-    def __init__(self, config: Any, reader: Reader, saved: Any, dbt_target: Path | None) -> None:
+    def __init__(
+        self,
+        config: Any,
+        reader: Reader,
+        saved: Any,
+        dbt_target: Path | None,
+        on_progress: Callable[[str], None],
+    ) -> None:
         """Start from `saved`, or else from the partial parse that the dbt command left in `dbt_target`."""
         self.reader = reader
         self.failures = reader.failures
         self.needs_full_parse = False
         self._saved = saved
+        self._on_progress = on_progress
         self._files_parsed = 0
         self._dbt_target = dbt_target
         super().__init__(config, config.load_dependencies())
@@ -61,8 +69,7 @@ class Loader(ManifestLoader):  # type: ignore[misc]
         self._files_parsed += 1
         # The collector is paused, but each file leaves contexts behind, which are cheapest to free at once.
         gc.collect(0)
-        if runtime := active():
-            runtime.project.console.step = f"{PARSING}: {count(self._files_parsed, 'file')}"
+        self._on_progress(f"{PARSING}: {count(self._files_parsed, 'file')}")
 
     def _check(self, manifest: Any) -> None:
         """dbt's checks of the whole project. Only a namesake can clash with a node that was just parsed."""

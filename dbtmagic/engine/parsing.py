@@ -49,8 +49,15 @@ class Problem:
 
 class Parser:
     def __init__(
-        self, configuration: Configuration, is_scratch: bool, scrubber: Scrubber, *, persist: bool
+        self,
+        configuration: Configuration,
+        is_scratch: bool,
+        scrubber: Scrubber,
+        *,
+        persist: bool,
+        on_progress: Callable[[str], None] = lambda step: None,
     ) -> None:
+        self._on_progress = on_progress
         self._persist = persist
         self._scrubber = scrubber
         self.manifest: Any = None
@@ -113,7 +120,7 @@ class Parser:
         configuration = self._configuration
         saved = None if anew else saved or self._cache.restore()
         dbt_target = None if anew or self._is_scratch else configuration.own_target
-        loader = Loader(configuration.config, reader, saved, dbt_target)
+        loader = Loader(configuration.config, reader, saved, dbt_target, self._on_progress)
         self.reader = reader
         try:
             return loader, loader.parse()
