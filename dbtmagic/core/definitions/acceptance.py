@@ -6,13 +6,14 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from dbtmagic.core.definitions import portability
+from dbtmagic.core.definitions import portability, usage
 from dbtmagic.core.definitions.definition import Definition
 from dbtmagic.core.definitions.layout import Layout
 from dbtmagic.core.definitions.properties import find_properties
 from dbtmagic.core.definitions.store import Definitions
 from dbtmagic.engine import nodes
 from dbtmagic.engine.project import Project
+from dbtmagic.engine.reach import reach
 from dbtmagic.errors import UsageError
 from dbtmagic.wording import listing
 
@@ -35,8 +36,8 @@ def refuse_incomplete(project: Project, store: Definitions, chosen: list[Definit
     homes, reasons = store.layout.homes, []
     left = [d for d in store if d not in chosen and not homes[d.key].shadows]
     for definition in chosen if left else ():
-        reach = nodes.reach(project, nodes.defined_by(project, definition, homes[definition.key].paths))
-        for other in (d for d in left if reach.includes(d, homes[d.key].paths, described=False)):
+        needs = reach(project, usage.defined_by(project, definition, homes[definition.key].paths))
+        for other in (d for d in left if usage.is_needed(needs, d, homes[d.key].paths)):
             reasons.append(f"{definition} needs {other}, which would not be saved")
     _refuse(reasons)
 
@@ -85,7 +86,7 @@ def _missing(
     project: Project, definition: Definition, paths: list[str], variables: Collection[str]
 ) -> Iterator[str]:
     """What dbt's parser lets pass, to fail in a build or to skip with a warning."""
-    made = nodes.defined_by(project, definition, paths)
+    made = usage.defined_by(project, definition, paths)
     hooks = [Definition("model", "hook", sql) for node in made for sql in nodes.hooks(node)]
     context, packages = project.cell_context().values, nodes.package_names(project)
     for code in hooks if definition.kind == "yaml" else [definition, *hooks]:

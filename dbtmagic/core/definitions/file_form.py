@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dbtmagic.core.definitions import seeds
 from dbtmagic.core.definitions.definition import Definition
+from dbtmagic.engine.seed_csv import mixes_line_ends
 
 BYTE_ORDER_MARK = "\ufeff"
 
@@ -26,7 +27,7 @@ def is_same_text(kind: str, one: str, other: str) -> bool:
 
 def in_form_of(original: str, definition: Definition) -> str:
     """The text of the file that held `original`. It stays as it is unless the definition differs."""
-    is_broken = definition.kind == "seed" and seeds.mixes_line_ends(original)
+    is_broken = definition.kind == "seed" and mixes_line_ends(original)
     if is_same_text(definition.kind, original, definition.text) and not is_broken:
         return original
     convert = seeds.with_line_ends_of if definition.kind == "seed" else in_line_endings_of
