@@ -14,6 +14,7 @@ import pandas as pd
 from jinja2.defaults import DEFAULT_NAMESPACE
 
 from dbtmagic.base import location
+from dbtmagic.base.cell_run import CellRun
 from dbtmagic.base.command_line import split_command, split_line
 from dbtmagic.base.location import Location
 from dbtmagic.base.reporting import Console, Reporter
@@ -24,7 +25,6 @@ from dbtmagic.core.building import IN_PLACE
 from dbtmagic.core.consent import refuse_on_production
 from dbtmagic.core.definitions import editing, naming, portability, properties, seeds
 from dbtmagic.core.definitions.blocks import take_definitions
-from dbtmagic.core.definitions.cells import CellRun
 from dbtmagic.core.definitions.changes import Saved
 from dbtmagic.core.definitions.definition import Definition
 from dbtmagic.core.definitions.journal import Journal

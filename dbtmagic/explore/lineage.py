@@ -15,6 +15,7 @@ from typing import Any
 import networkx
 import pandas as pd
 
+from dbtmagic.core.definitions.usage import defined_by
 from dbtmagic.core.workspace import Workspace
 from dbtmagic.display.graph import Box
 from dbtmagic.display.view import View
@@ -213,7 +214,7 @@ def defined_in_session(workspace: Workspace, project: Project) -> set[str]:
     for definition in store:
         paths = store.layout.homes[definition.key].paths[:1]
         if definition.kind in _DRAWN_TYPES:
-            defined.update(node.unique_id for node in nodes.defined_by(project, definition, paths))
+            defined.update(node.unique_id for node in defined_by(project, definition, paths))
         elif definition.kind == "yaml":
             defined.update(graph.declared_in(project, paths))
     return defined

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from dbtmagic.core.definitions.cells import CellRun
+from dbtmagic.base.cell_run import CellRun
 
 if TYPE_CHECKING:
     from dbtmagic.session import Session
