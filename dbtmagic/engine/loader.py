@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import copy
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from dbt.config.runtime import RuntimeConfig
+from dbt.parser.generic_test import GenericTestParser
 from dbt.parser.hooks import HookParser
+from dbt.parser.macros import MacroParser
 from dbt.parser.manifest import (
     ManifestLoader,
     _check_resource_uniqueness,
@@ -19,11 +23,14 @@ from dbt.parser.manifest import (
 )
 
 from dbtmagic.engine.blame import failures_behind, files_named_by
+from dbtmagic.engine.macro_parsing import CallResolver, MacroFiles, ParsedMacro
 from dbtmagic.engine.partial_parse import PartialParseCheck
 from dbtmagic.engine.reader import Reader
 from dbtmagic.wording import count
 
 PARSING = "Parsing the project"
+ParserFiles = Mapping[str, list[str]]
+"""File ids by the class name of their parser."""
 
 
 class Loader(ManifestLoader):  # type: ignore[misc]
@@ -120,12 +127,38 @@ class Loader(ManifestLoader):  # type: ignore[misc]
         if self.failures:
             raise next(iter(self.failures.values()))
 
-    def load_and_parse_macros(self, project_parser_files: Any) -> None:
+    def load_and_parse_macros(self, project_parser_files: Mapping[str, ParserFiles]) -> None:
+        macro_files = MacroFiles(self.root_project)
+        parsed: list[ParsedMacro] = []
+        for name, project in self.all_projects.items():
+            for parser in (MacroParser(project, self.manifest), GenericTestParser(project, self.manifest)):
+                for file_id in project_parser_files.get(name, {}).get(type(parser).__name__, ()):
+                    with self._failing_as(file_id):
+                        parsed += macro_files.parse(parser, self.manifest.files[file_id])
+        macro_files.save()
+        self.build_macro_resolver()
+        assert self.macro_resolver is not None
+        resolver = CallResolver(self.root_project, self.macro_resolver)
+        for macro, calls in parsed:
+            with self._failing_as(macro.file_id):
+                resolver.resolve(macro, calls)
+
+    @contextmanager
+    def _failing_as(self, file_id: str) -> Iterator[None]:
         try:
-            super().load_and_parse_macros(project_parser_files)
+            yield
         except Exception as error:
-            self.failures[_file_being_parsed(error)] = error
+            self.failures[file_id] = error
             raise
+
+    def process_docs(self, config: RuntimeConfig) -> None:
+        """dbt makes a Jinja context for each macro, though only those that YAML describes need one."""
+        macros = self.manifest.macros
+        self.manifest.macros = {key: macro for key, macro in macros.items() if macro.patch_path}
+        try:
+            super().process_docs(config)
+        finally:
+            self.manifest.macros = macros
 
     def process_sources(self, current_project: str) -> None:
         try:
@@ -162,16 +195,3 @@ def _noting_failures(parser_class: Any) -> type:
 
     # dbt finds a parser's files by its class name.
     return type(parser_class.__name__, (parser_class,), {"parse_file": parse_file})
-
-
-def _file_being_parsed(error: Exception) -> str:
-    """dbt names no file for some errors in macros, but its frames do."""
-    step = error.__traceback__
-    while step:
-        names = step.tb_frame.f_locals
-        if step.tb_frame.f_code.co_name == "parse_file":
-            return str(names["block"].file.file_id)
-        if step.tb_frame.f_code.co_name == "macro_depends_on" and "macro" in names:
-            return str(names["macro"].file_id)
-        step = step.tb_next
-    raise error

@@ -20,13 +20,13 @@ from dbtmagic.engine.manifests import KEPT_FIELDS, assemble
 class ManifestCache:
     def __init__(self, config: Any, is_scratch: bool, scrubber: Scrubber) -> None:
         identity = ("scratch" if is_scratch else config.project_root, config.target_name, config.profile_name)
-        self._file_name = f"{_digest(identity).hex()[:32]}.pickle"
+        self._file_name = f"{digest(identity).hex()[:32]}.pickle"
         # dbt checks the rest itself. It misses the target's name and threads, and other packages' versions.
         target = config.to_target_dict()
         roots = [Path(package.project_root) for package in config.load_dependencies().values()][1:]
         names = ("dbtmagic", "dbt-core", "dbt-common", "dbt-adapters", f"dbt-{config.credentials.type}")
         versions = (sys.version, *map(installed_version, names))
-        self.key = _digest((versions, KEPT_FIELDS, target, sorted(roots), config.args.WHICH))
+        self.key = digest((versions, KEPT_FIELDS, target, sorted(roots), config.args.WHICH))
         self._scrubber = scrubber
         self._adapter_type = config.credentials.type
         self._pickled: bytes | None = None
@@ -73,5 +73,5 @@ class ManifestCache:
         return any(all(secret not in sql for sql in own) for secret in self._scrubber.found_in(pickled))
 
 
-def _digest(value: object) -> bytes:
+def digest(value: object) -> bytes:
     return hashlib.sha256(repr(value).encode()).digest()
