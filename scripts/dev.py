@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Sets up `.venv` from the lock file, then opens the tutorial or runs the tests. Needs only Python."""
+"""Sets up `.venv` from the lock file, then opens the tutorial or runs the tests. Needs only Python.
+
+`soak` runs the long forms of the tests that repeat a step, which `test` runs briefly.
+"""
 
 import argparse
 import hashlib
@@ -15,6 +18,9 @@ BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 LOCK = ROOT / "requirements.lock"
 FIRST_TUTORIAL = "01_first_cells.ipynb"
 ENVIRONMENT = os.environ | {"VIRTUAL_ENV": str(VENV), "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+# Without bytecode, each new kernel compiles dbtmagic again.
+ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)
+IN_PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadgroup")
 
 
 def run(program: str, *arguments: object, cwd: Path = ROOT) -> None:
@@ -40,7 +46,7 @@ def install() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["lab", "test", "install", "lock"])
+    parser.add_argument("task", choices=["lab", "test", "soak", "install", "lock"])
     parser.add_argument("rest", nargs=argparse.REMAINDER, help="passed on to JupyterLab or pytest")
     options = parser.parse_args()
     if sys.version_info < (3, 11):  # noqa: UP036
@@ -49,7 +55,10 @@ def main() -> None:
     if options.task == "lab":
         run("jupyter", "lab", FIRST_TUTORIAL, *options.rest, cwd=ROOT / "notebooks")
     elif options.task == "test":
-        run("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadgroup", *options.rest)
+        run("pytest", *IN_PARALLEL, *options.rest)
+    elif options.task == "soak":
+        ENVIRONMENT["DBTMAGIC_SOAK"] = "1"
+        run("pytest", *IN_PARALLEL, "-m", "soak", *options.rest)
     elif options.task == "lock":
         scope = ["--universal", "--python-version=3.11", "--all-extras", "--group=dev"]
         # The benchmark needs JupySQL, but its JupyterLab extension would show up in the tutorial.

@@ -2,9 +2,23 @@ import os
 
 import pytest
 
-from tests.harness import Notebook, write_project
+from tests.harness import IS_SOAK, Notebook, write_project
 
 pytest_plugins = ["tests.servers"]
+
+_SLOW_MODULES = ("test_packaging", "test_notebooks", "test_parity", "test_endurance", "test_interrupt_storm")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "soak: has a long form, which `scripts/dev.py soak` runs")
+
+
+def pytest_collection_modifyitems(items):
+    """Slow tests go first, so that no worker is left with one at the end. Long forms have no time limit."""
+    items.sort(key=lambda item: item.path.stem not in _SLOW_MODULES)
+    for item in items:
+        if IS_SOAK and item.get_closest_marker("soak"):
+            item.add_marker(pytest.mark.timeout(0), append=False)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import textwrap
 import time
@@ -14,9 +13,17 @@ from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
 import dbtmagic
+from tests.dbt_process import run_dbt
 
 REPOSITORY = Path(__file__).parent.parent
 DUCKDB_FILE = {"type": "duckdb", "path": "shop.duckdb", "threads": 2}
+IS_SOAK = os.environ.get("DBTMAGIC_SOAK") == "1"
+"""Set by `scripts/dev.py soak`, which runs the tests marked `soak` in their long form."""
+
+
+def soak_size(short, long):
+    """How often a test marked `soak` repeats its step."""
+    return long if IS_SOAK else short
 
 
 class Notebook:
@@ -123,7 +130,6 @@ def copy_example_project(folder):
 
 def dbt_command(root, *arguments, check=True):
     """Run the real dbt command in a project, and give what it printed."""
-    command = [str(Path(sys.executable).with_name("dbt")), "--no-use-colors", *arguments]
-    done = subprocess.run(command, cwd=root, capture_output=True, text=True, env=os.environ)
-    assert not (check and done.returncode), done.stdout + done.stderr
-    return done.stdout
+    exit_code, printed = run_dbt(root, ["--no-use-colors", *arguments])
+    assert not (check and exit_code), printed
+    return printed

@@ -1,12 +1,11 @@
 """After any edits, the session's manifest is the one that a full parse gives."""
 
-import os
 import random
 
 import pytest
 
 import dbtmagic
-from tests.harness import write_files, write_project
+from tests.harness import soak_size, write_files, write_project
 
 pytestmark = pytest.mark.core
 
@@ -140,11 +139,12 @@ def edit(root, versions):
     write_files(root, {path: text for path, text in texts.items() if text or (root / path).exists()})
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PARSE_SEEDS", 1))))
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(soak_size(1, 10)))
 def test_random_edits(root, seed):
     choose = random.Random(seed)
     with dbtmagic.Session(root) as edited, dbtmagic.Session(root) as reference:
-        for _ in range(int(os.environ.get("PARSE_EDITS", 4))):
+        for _ in range(soak_size(4, 40)):
             paths = choose.sample(sorted(VERSIONS), choose.randint(1, 4))
             versions = {path: choose.randrange(len(VERSIONS[path])) for path in paths}
             edit(root, versions)

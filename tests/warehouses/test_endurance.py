@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from tests.harness import write_project
+from tests.harness import soak_size, write_project
 
 TABLE = "{{ config(materialized='table') }}\n"
 NAMES = ("a", "b", "c")
@@ -92,7 +92,8 @@ class Mirror:
 
 
 @pytest.mark.on("duckdb", "postgres")
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(soak_size(1, 10)))
 def test_any_mix_of_cells_leaves_what_a_simple_model_says(wh, seed, endless, is_running, interrupting):
     chance = random.Random(seed)
     mirror = Mirror(wh, lambda: interrupting(is_running), endless, chance)
@@ -138,14 +139,15 @@ def held(shell):
     }
 
 
-@pytest.mark.timeout(600)
-def test_ten_thousand_cells_leak_nothing(project, capsys):
+@pytest.mark.soak
+def test_thousands_of_cells_leak_nothing(project, capsys):
+    warming, measured = soak_size(500, 2000), soak_size(1000, 8000)
     nb = project()
     nb.variables["df"] = pd.DataFrame({"n": range(100)})
     nb(SOAK_RARELY[0].replace("#", "0"))
     nb.query("create table t (n integer)")
-    for n in range(10_000):
-        if n == 2000:
+    for n in range(warming + measured):
+        if n == warming:
             warm = held(nb.shell)
         cell = SOAK_RARELY[n // 125 % 4] if n % 125 == 124 else SOAK[n % len(SOAK)]
         assert nb.shell.run_cell(cell.replace("#", str(n))).success == ("nowhere" not in cell), cell
@@ -154,7 +156,7 @@ def test_ten_thousand_cells_leak_nothing(project, capsys):
     # The database file, and the threads that watch it and the clock, come and go.
     assert growth["files and sockets"] <= 2, growth
     assert growth["threads"] <= 2, growth
-    assert growth["objects"] < 4000, growth
+    assert growth["objects"] < measured / 2, growth
     assert growth["bytes of Arrow"] < 4000, growth
     assert growth["bytes"] < 50_000_000, growth
 
