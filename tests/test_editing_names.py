@@ -61,6 +61,10 @@ def test_a_packages_macro_and_model_are_shadowed_there_and_not_saved(project):
 def test_dbts_own_macro_is_overridden_by_its_bare_name_and_shadowed_by_its_full_name(project):
     nb = project()
     assert nb.session.edit("test_unique").startswith("%%dbt\n{% test unique(")
+    assert nb.session.edit("unique") == nb.session.edit("test_unique")
+    assert nb.session.edit("incremental").startswith("%%dbt\n{% materialization incremental")
+    nb(nb.session.edit("dbt.unique"))
+    assert "default__test_unique" in nb.fails("%dbt save")
     cell = nb.session.edit("dbt.string_literal")
     assert cell.startswith("%%dbt --package dbt\n")
     nb("%%dbt --package dbt\n{% macro string_literal(value) %}mine{% endmacro %}")

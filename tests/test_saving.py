@@ -175,3 +175,102 @@ def test_save_to_keeps_its_folder_in_step_and_names_what_it_leaves_behind(nb, op
     assert models() == ["edited.sql", "last.sql", "own.sql"]
     define(later, "named", "select 1 -- {{ ref('scratch', 'last') }}")
     assert "saved as 'out'" in later.fails("%dbt save --to out")
+
+
+def test_a_cell_that_was_saved_does_not_overwrite_a_later_edit_of_its_file(project):
+    nb = project(FILES)
+    for number in (3, 4):
+        define(nb, "b", f"select {number} n", id="cell")
+        nb("%dbt save")
+    write_files(nb.root, {"models/b.sql": "select 'editor'"})
+    define(nb, "b", "select 5 n", id="cell")
+    assert "models/b.sql changed on disk" in nb.fails("%dbt save")
+    nb("%dbt forget b")
+    nb(nb.session.edit("b") + " n")
+    nb("%dbt save")
+    assert (nb.root / "models/b.sql").read_text() == "select 'editor' n\n"
+
+
+def test_a_file_that_moved_or_appeared_after_the_cell_first_ran_is_not_overwritten(project):
+    nb = project(FILES | {"models/old.yml": "models: [{name: a}]"})
+    entry = nb.session.edit("yaml:a").replace("name: a", "name: a, meta: {x: 1}")
+
+    def run_all():
+        define(nb, "b", "select 'mine'", id="b")
+        define(nb, "new", "select 'mine'", id="new")
+        nb(entry, id="entry")
+
+    run_all()
+    theirs = {"models/sub/b.sql": "select 'theirs'", "models/sub/new.sql": "select 'theirs'"}
+    theirs["models/sub/moved.yml"] = "models: [{name: a, description: Theirs.}]"
+    write_files(nb.root, theirs | {"models/b.sql": None, "models/old.yml": None})
+    for _ in range(2):
+        for name, path in zip(("b", "new", "yaml:a"), theirs, strict=True):
+            assert f"{path} changed on disk" in nb.fails(f"%dbt save {name}")
+        run_all()
+
+
+def test_undo_brings_back_what_a_save_without_changes_had_saved(project):
+    nb = project(FILES | {"models/schema.yml": "models: [{name: b, description: Old.}]"})
+    nb("%%dbt yaml checks\nmodels: [{name: b, columns: [{name: n, data_tests: [not_null]}]}]")
+    nb(nb.session.edit("yaml:b").replace("Old", "New"))
+    nb("%dbt save yaml:b")
+    assert nb.session.save().changes == []
+    nb("%dbt save --undo")
+    assert nb.session.status()["definitions"] == "yaml checks, yaml b"
+
+
+def test_undo_restores_a_link(project):
+    nb = project({"shared/b.sql": "select 1 n", "models/a.sql": "select 1 n"})
+    link = nb.root / "models/b.sql"
+    link.symlink_to("../shared/b.sql")
+    define(nb, "marts/b", "select 2 n")
+    nb("%dbt save")
+    assert not link.is_symlink()
+    nb("%dbt save --undo")
+    assert (link.readlink(), link.read_text()) == (Path("../shared/b.sql"), "select 1 n")
+
+
+def test_the_comment_above_a_macro_goes_with_it(project):
+    text = "{# Licence. #}\n\n{# Old. #}\n{% macro a() %}1{% endmacro %}\n{# Kept. #}\n{% macro b() %}1{% endmacro %}\n"
+    new = "{# About\n   c. #}\n{% macro c() %}1{% endmacro %}\n"
+    nb = project({"macros/all.sql": text})
+    nb(nb.session.edit("a").replace("Old", "Newer"))
+    nb.query("{% macro b() %}2{% endmacro %}\n" + new)
+    nb("%dbt save")
+    assert (nb.root / "macros/all.sql").read_text() == text.replace("Old", "Newer").replace(
+        "b() %}1", "b() %}2"
+    )
+    assert (nb.root / "macros/c.sql").read_text() == new
+
+
+def test_save_to_removes_nothing_by_name_or_without_definitions(nb, open_notebook):
+    for name in "ab":
+        define(nb, name, "select 1")
+    nb("%dbt save --to out")
+    later = open_notebook()
+    assert "no definitions" in later.fails("%dbt save --to out")
+    define(later, "marts/a", "select 2")
+    later("%dbt save a --to out")
+    assert files("out/models").keys() == {"marts/a.sql", "b.sql"}
+    later("%dbt save --to out")
+    assert "No longer defined, so removed: models/b.sql." in later.printed
+
+
+def test_save_to_breaks_no_file_that_is_in_the_folder(nb):
+    define(nb, "sub/a", "select 1", id="a")
+    define(nb, "b", "select 1", id="b")
+    nb("%dbt save --to out")
+    settings = Path("out/dbt_project.yml").read_text() + "vars: {mine: 1}\n"
+    own = {"models/mine.sql": "from {{ ref('b') }}", "models/own.sql": "from {{ ref('out', 'a') }}"}
+    write_files("out", own | {"dbt_project.yml": settings})
+    define(nb, "c", "select 1", id="b")
+    assert "mine.sql" in nb.fails("%dbt save --to out")
+    write_files("out", {"models/sub/a.sql": "select 'edited'"})
+    before = files("out")
+    define(nb, "b", "select 2", id="b")
+    define(nb, "other/a", "select 1", id="a")
+    assert "two models" in nb.fails("%dbt save --to out")
+    assert files("out") == before
+    nb("%dbt save b --to out")
+    assert files("out") == before | {"models/b.sql": b"select 2\n"}

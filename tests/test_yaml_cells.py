@@ -93,3 +93,50 @@ def test_edit_gives_the_whole_entry_in_a_cell_that_replaces_it(shop):
     shop(cell.replace("[not_null]", "[unique]"))
     assert saved(shop) == SCHEMA.replace("[not_null]", "[unique]")
     assert "Did you mean 'log'" in shop.fails("%dbt edit yaml:lo")
+
+
+def test_a_correction_says_what_the_project_keeps(shop):
+    cell = "%%dbt yaml checks\nmodels: [{name: log, columns: [{name: n, data_tests: [TEST]}]}]"
+    cell = cell.replace("TEST", "{accepted_values: {arguments: {values: [1]}}}")
+    shop(cell, id="cell")
+    assert "%dbt edit" not in shop.printed
+    shop("%dbt save")
+    shop(cell, id="cell")
+    assert "%dbt edit" not in shop.printed
+    shop("%dbt save")
+    shop(cell.replace("[1]", "[1, 2]"), id="cell")
+    assert "a test accepted_values on log.n already" in shop.printed
+    assert "keeps what this cell saved before: log.columns.n.data_tests.accepted_values" in shop.printed
+
+
+def test_a_second_cell_of_one_name_says_that_it_hides_the_first(shop):
+    cell = "%%dbt yaml words\nmodels: [{{name: log, description: {}}}]".format
+    for text in "ab":
+        shop(cell(text), id="first")
+        assert "another cell" not in shop.printed
+    shop(cell("c"), id="second")
+    assert "takes the place of another cell's yaml words" in shop.printed
+
+
+def test_a_column_or_setting_that_is_spelled_differently_is_the_same_one(project):
+    schema = """\
+models:
+  - name: m
+    columns:
+      - name: id  # The key.
+        data_tests:
+          - unique: {severity: warn}
+          - not_null: {config: {severity: warn}}
+      - {name: x, quote: true}
+"""
+    nb = project({"models/m.sql": "select 1 id", "models/schema.yml": schema})
+    tests = "[{unique: {config: {severity: error}}}, {not_null: {severity: error}}]"
+    nb(f"%%dbt yaml y\nmodels: [{{name: m, columns: [{{name: ID, data_tests: {tests}}}, {{name: X}}]}}]")
+    assert saved(nb) == schema.replace("warn", "error") + "      - {name: X}\n"
+
+
+def test_each_file_is_named_once(project):
+    both = "models: [{name: m}]\nexposures: [{name: m, type: ml, owner: {name: Sales}}]"
+    nb = project({"models/m.sql": "select 1", "models/schema.yml": both})
+    nb(nb.session.edit("yaml:m"))
+    assert "yaml m shadows m in models/schema.yml." in nb.printed

@@ -15,6 +15,7 @@ from dbt.parser.partial import special_override_macros
 
 from dbtmagic.engine.project import Project
 
+Node: TypeAlias = ManifestNode
 NodeOrMacro: TypeAlias = ManifestNode | Macro
 _CALL = re.compile(r"\b(\w+)\s*\(")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dbtmagic.base.folders import write_atomically
-from dbtmagic.core.definitions.seeds import changed_values, empty_rows, mixes_line_ends, read_rows
+from dbtmagic.engine.seed_csv import changed_values, empty_rows, mixes_line_ends, read_rows
 from dbtmagic.errors import UsageError
 
 if TYPE_CHECKING:

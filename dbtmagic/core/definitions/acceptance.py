@@ -6,14 +6,17 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from dbtmagic.base.location import CHECKPOINTS
 from dbtmagic.core.definitions import portability, usage
-from dbtmagic.core.definitions.definition import Definition
+from dbtmagic.core.definitions.definition import KINDS, Definition
 from dbtmagic.core.definitions.layout import Layout
 from dbtmagic.core.definitions.properties import find_properties
 from dbtmagic.core.definitions.store import Definitions
 from dbtmagic.engine import nodes
+from dbtmagic.engine.parsing import Problem
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.reach import reach
+from dbtmagic.engine.reader import Overlay
 from dbtmagic.errors import UsageError
 from dbtmagic.wording import listing
 
@@ -49,9 +52,12 @@ def _how_to_override(project: Project, shadow: Definition) -> str:
             f"To override it in dbt, define your own {shadow.name}, and disable the package's in "
             f"dbt_project.yml: set `+enabled: false` for it, under `{shadow.kind}s:` and `{package}:`."
         )
+    if shadow.kind in ("materialization", "docs"):
+        return "To override it in dbt, define it without --package."
+    dispatched = f"test_{shadow.name}" if shadow.kind == "generic test" else shadow.name.split("__")[-1]
     return (
         f"To override it in dbt, define it without --package, and call it without `{package}.`. If the "
-        f"package dispatches it, name yours default__{shadow.name.split('__')[-1]}, and add to "
+        f"package dispatches it, define the macro default__{dispatched}, and add to "
         f"dbt_project.yml:\n  dispatch: [{{macro_namespace: {package}, "
         f"search_order: [{project.name}, {package}]}}]"
     )
@@ -76,7 +82,7 @@ def refuse_failing(
                 f"names the project {project.name!r}, which is saved as {new_name!r}; leave that out"
             )
         reasons += [f"{definition} {reason}" for reason in dict.fromkeys(found)]
-    reasons += [str(problem.as_error()).partition("\n")[0] for problem in project.problems]
+    reasons += map(_summary, project.problems)
     if cycle := nodes.find_cycle(project):
         reasons.append(f"these depend on each other in a circle: {cycle}")
     _refuse(reasons)
@@ -97,6 +103,36 @@ def _missing(
     for entry in find_properties(definition.text) if definition.kind == "yaml" else ():
         if not nodes.can_describe(project, entry.section, entry.name):
             yield f"describes {entry.name}, which is not among the {entry.section}; dbt would skip that entry"
+
+
+def refuse_breaking_folder(project: Project, store: Definitions, root: Path, texts: Overlay) -> None:
+    """Refuse if writing `texts` into the project at `root` would break a file that is there already."""
+    present = _parsed_files(project, root)
+    if present.keys() <= texts.keys():
+        return
+
+    def problems(files: Overlay) -> dict[str, str]:
+        with store.replaced_by(project, files):
+            return {problem.entry.path: _summary(problem) for problem in project.problems}
+
+    # A file can fail here for lack of the folder's own settings, so only new failures count.
+    if after := problems({path: text for path, text in {**present, **texts}.items() if text is not None}):
+        before = problems(present)
+        _refuse([reason for path, reason in after.items() if path not in before])
+
+
+def _parsed_files(project: Project, root: Path) -> dict[str, str]:
+    """The files that dbt would parse in `root`, if it has the same folders as `project`."""
+    kinds = {"analysis", *(kind.files[0] for kind in KINDS.values())}
+    folders = {folder for kind in kinds if (folder := project.files.folder(kind))}
+    found = (file for folder in folders for file in (root / folder).rglob("[!.#~]*") if file.is_file())
+    paths = sorted({str(file.relative_to(root)) for file in found if CHECKPOINTS not in file.parts})
+    entries = project.files.entries_for(paths)
+    return {entry.path: (root / entry.path).read_bytes().decode(errors="replace") for entry in entries}
+
+
+def _summary(problem: Problem) -> str:
+    return str(problem.as_error()).partition("\n")[0]
 
 
 def _refuse(reasons: list[str]) -> None:

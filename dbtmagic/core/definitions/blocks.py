@@ -6,10 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dbt_common.clients.jinja import extract_toplevel_blocks
-from dbt_common.exceptions import DbtRuntimeError
-
 from dbtmagic.core.definitions.definition import KINDS, Definition
+from dbtmagic.engine.jinja_syntax import top_level_blocks
 from dbtmagic.errors import CELL, CompilationError, Place
 
 _KIND_OF_TAG = {kind.tag: name for name, kind in KINDS.items() if kind.tag}
@@ -20,24 +18,33 @@ _LINE_IN_MESSAGE = re.compile(r"(\d+):\d+")
 
 @dataclass(frozen=True)
 class Block:
+    """A definition, and where it stands in a text. Its comment comes right before `start`."""
+
     definition: Definition
     start: int
     end: int
 
 
 def find_blocks(text: str) -> Iterator[Block]:
-    """The top-level blocks of `text`. Raises dbt's error where tags do not pair up."""
-    position = 0
-    for part in extract_toplevel_blocks(text, allowed_blocks=set(_KIND_OF_TAG), collect_raw_data=True):
-        body = part.full_block.strip()
-        start = text.index(body, position)
-        position = start + len(body)
-        if kind := _KIND_OF_TAG.get(part.block_type_name):
-            named = _ADAPTER.match(body)
-            adapter = (named[1] if named else "default") if kind == "materialization" else ""
-            line = text.count("\n", 0, start) + 1
-            definition = Definition(kind, part.block_name, body, "", KINDS[kind].suffix, adapter, line)
-            yield Block(definition, start, position)
+    """The top-level blocks of `text`. Raises `CompilationError` where tags do not pair up."""
+    previous_end = 0
+    for tag, name, start, end in top_level_blocks(text, _KIND_OF_TAG):
+        kind, body = _KIND_OF_TAG[tag], text[start:end]
+        named = _ADAPTER.match(body)
+        adapter = (named[1] if named else "default") if kind == "materialization" else ""
+        line, comment = text.count("\n", 0, start) + 1, _last_comment(text[previous_end:start])
+        definition = Definition(kind, name, body, "", KINDS[kind].suffix, adapter, line, comment=comment)
+        yield Block(definition, start, end)
+        previous_end = end
+
+
+def _last_comment(text: str) -> str:
+    """The comment that ends `text`, if it starts a line and no empty line follows it."""
+    before, opening, rest = text.rpartition("{#")
+    _, closing, after = rest.partition("#}")
+    starts_line = not before.rpartition("\n")[2].strip(" \t\ufeff")
+    is_adjacent = not after.strip() and after.count("\n") <= 1
+    return opening + rest if opening and closing and starts_line and is_adjacent else ""
 
 
 def take_definitions(text: str) -> tuple[list[Definition], str]:
@@ -47,10 +54,10 @@ def take_definitions(text: str) -> tuple[list[Definition], str]:
         return [], text
     try:
         blocks = list(find_blocks(text))
-    except DbtRuntimeError as error:
-        stated = _LINE_IN_MESSAGE.search(error.msg)
+    except CompilationError as error:
+        stated = _LINE_IN_MESSAGE.search(error.message)
         line = int(stated[1]) if stated else text.count("\n", 0, opening.start()) + 1
-        raise CompilationError(error.msg, places=[Place.within(CELL, text, line)]) from None
+        raise CompilationError(error.message, places=[Place.within(CELL, text, line)]) from None
     seen = set()
     for definition in (block.definition for block in blocks):
         if definition.key in seen:
@@ -59,7 +66,8 @@ def take_definitions(text: str) -> tuple[list[Definition], str]:
         seen.add(definition.key)
     for block in reversed(blocks):
         body = block.definition.text
-        left, right = "-" * body.startswith("{%-"), "-" * body.endswith("-%}")
+        left = "-" if body.startswith("{%-") else ""
+        right = "-" if body.endswith("-%}") else ""
         comment = f"{{#{left} " + "\n" * body.count("\n") + f" {right}#}}"
         text = text[: block.start] + comment + text[block.end :]
     return [block.definition for block in blocks], text

@@ -17,11 +17,15 @@ from dbtmagic.wording import listing
 
 @dataclass(frozen=True)
 class Change:
+    """One file's content before and after. `None` where there is no file."""
+
     path: str
     before: bytes | None
     after: bytes | None
     mode: int | None = None
     """The permissions of a file that goes, or of one that arrives from another path."""
+    link: str | None = None
+    """Where the file points, if it is a symbolic link."""
 
     def diff(self) -> str:
         before, after = (
@@ -33,6 +37,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Saved:
+    """What a save or its undo has changed, or in a dry run would change."""
+
     root: Path
     changes: list[Change]
 
@@ -47,7 +53,8 @@ def changes_for(root: Path, texts: Mapping[str, str | None], moved_from: Mapping
         if before != after:
             original = root / moved_from.get(path, path)
             mode = stat.S_IMODE(original.stat().st_mode) if original.is_file() else None
-            changes.append(Change(path, before, after, mode))
+            link = str((root / path).readlink()) if (root / path).is_symlink() else None
+            changes.append(Change(path, before, after, mode, link))
     return changes
 
 
@@ -63,11 +70,11 @@ def write(root: Path, changes: list[Change], outcome: str) -> None:
     done: list[Change] = []
     try:
         for change in changes:
-            _put(root / change.path, change.after, change.mode)
+            _put(root, change, change.after)
             done.append(change)
     except BaseException as error:
         for change in done:
-            _put(root / change.path, change.before, change.mode)
+            _put(root, change, change.before)
         if isinstance(error, OSError):
             raise ProjectError(f"{outcome}: {error}") from None
         raise
@@ -78,11 +85,17 @@ def _is_writable(file: Path) -> bool:
     return os.access(file, os.W_OK) and bool(file.stat().st_mode & 0o222)
 
 
-def _put(file: Path, content: bytes | None, mode: int | None) -> None:
+def _put(root: Path, change: Change, content: bytes | None) -> None:
+    file, mode = root / change.path, change.mode
     if content is None:
         file.unlink()
         return
     is_new = not file.exists()
+    if is_new and change.link and not file.is_symlink():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.symlink_to(change.link)
+        if file.exists():
+            return
     write_atomically(file, content, mode)
     if is_new and mode is not None:
         file.chmod(mode)

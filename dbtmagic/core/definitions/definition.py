@@ -9,12 +9,15 @@ from pathlib import PurePosixPath
 from dbtmagic.errors import UsageError
 
 Key = tuple[str, str, str, str]
+"""Kind, name, folder or adapter, and package. Of definitions with one key, only one is in force."""
 _NAME = re.compile(r"\w[\w.+&@$()-]*")
 _FOLDER = re.compile(r'(?!\.+$)[^/:*?"<>|\x00-\x1f]+')
 
 
 @dataclass(frozen=True)
 class Kind:
+    """Where dbt keeps one kind of definition."""
+
     files: tuple[str, ...]
     """The kinds of dbt file that can hold one. A new one goes into the first."""
     suffix: str
@@ -37,6 +40,8 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Definition:
+    """What a cell defines, or the same thing as a file of the project has it."""
+
     kind: str
     name: str
     text: str
@@ -51,6 +56,8 @@ class Definition:
     """The package whose model or block it shadows. Empty for the root project."""
     replaces: bool = False
     """Whether YAML takes the place of the project's entries, instead of adding to them."""
+    comment: str = ""
+    """The Jinja comment right above a block, with the line end after it."""
 
     @classmethod
     def of_file(cls, kind: str, path: str, text: str, suffix: str = "") -> Definition:

@@ -56,7 +56,9 @@ def _cell(found: list[Definition]) -> str:
         words += ["--language", "python"]
     if first.replaces:
         words.append("--replace")
-    body = "\n\n".join(as_in_a_cell(definition.kind, definition.text) for definition in found)
+    body = "\n\n".join(
+        as_in_a_cell(definition.kind, definition.comment + definition.text) for definition in found
+    )
     return " ".join(["%%dbt", *words]) + "\n" + body
 
 
@@ -81,7 +83,12 @@ def _in_files(project: Project, wanted: str, name: str) -> Found:
         found = in_package(qualifier, rest)
     if not found and "macro" in kinds:
         found = _by_macro_name(project, name)
-    return found or [each for package in sorted(packages) for each in in_package(package, name)]
+    if found:
+        return found
+    found = [each for package in sorted(packages) for each in in_package(package, name)]
+    # By its bare name, a test or materialization of dbt's own opens as an override, as its macros do.
+    builtin = {macro.package for macro in catalog.macros(project) if macro.is_builtin}
+    return [(replace(each, package=""), "") for each, _ in found if each.package in builtin] or found
 
 
 def _in_package(project: Project, layout: Layout, kind: str, name: str, package: str) -> Found:

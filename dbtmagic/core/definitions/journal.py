@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from dbtmagic.base.folders import cache_folder, write_atomically
 from dbtmagic.core.definitions.definition import Definition, Key
@@ -28,18 +27,23 @@ def fingerprint(definition: Definition) -> str:
 
 @dataclass
 class LastSave:
+    """What undoing a save needs."""
+
     id: str
     before: Digests
     after: Digests
     modes: dict[str, int | None]
+    links: dict[str, str | None]
     new_folders: list[str]
     copied_packages: bool
-    earlier: dict[str, Any]
-    """The record's `generated` and `texts` as they were."""
+    generated_before: Digests
+    texts_before: dict[str, Digests]
 
 
 @dataclass
 class Record:
+    """What is known of the saves into one folder."""
+
     generated: Digests = field(default_factory=dict)
     """The files that `save --to` wrote."""
     texts: dict[str, Digests] = field(default_factory=dict)
@@ -50,6 +54,8 @@ class Record:
 
 
 class Journal:
+    """Reads and writes each folder's `Record`, in memory if the cache cannot be written."""
+
     def __init__(self, scrub: Callable[[str], str]) -> None:
         self.own_files: dict[tuple[Path, Key], Digests] = {}
         """The files of each definition as this session last saved them."""

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import PurePath
 
-from dbt_common.exceptions import DbtRuntimeError
-
 from dbtmagic.core.definitions import merging
 from dbtmagic.core.definitions.blocks import Block, find_blocks
 from dbtmagic.core.definitions.definition import KINDS, Definition, Key
@@ -18,7 +16,7 @@ from dbtmagic.core.definitions.properties import Property, build_settings, find_
 from dbtmagic.core.definitions.yaml_editing import Placement, write_entries
 from dbtmagic.core.definitions.yaml_tree import one_line
 from dbtmagic.engine.files import Entry, ProjectFiles
-from dbtmagic.errors import ProjectError
+from dbtmagic.errors import CompilationError, ProjectError
 
 
 @dataclass
@@ -33,12 +31,18 @@ class Home:
     """What it hides of the project, or adds to, in words."""
     dropped: list[str] = field(default_factory=list)
     """What the YAML entries that it replaces had, and it has not."""
+    doubled_tests: list[tuple[str, str]] = field(default_factory=list)
+    """The tests that it adds beside one of the same kind, each with the name of its entry."""
+    changes_block: bool = False
+    """Whether it is a new Jinja block, or one that differs from the block that it shadows."""
     changed_models: set[str] = field(default_factory=set)
     """The project's models that it would build differently."""
     changed_snapshots: set[str] = field(default_factory=set)
 
 
 class Layout:
+    """The project's files with some definitions written into them, in memory."""
+
     def __init__(self, files: ProjectFiles, definitions: Iterable[Definition] = ()) -> None:
         self.texts: dict[str, str | None] = {}
         """By path, as in `Home.paths`. `None` is a file that goes, because its model moved."""
@@ -67,7 +71,7 @@ class Layout:
         for path, text in self._mentioning(name, KINDS[kind].files, package):
             try:
                 blocks = list(find_blocks(text))
-            except DbtRuntimeError:  # A broken file, which the parser reports.
+            except CompilationError:  # A broken file, which the parser reports.
                 continue
             yield from ((path, block) for block in blocks if block.definition.key[:2] == (kind, name))
 
@@ -119,8 +123,13 @@ class Layout:
             text = new_text = self._text_of(path, entry)
             if not is_same_text(definition.kind, block.definition.text, definition.text):
                 new_text = text[: block.start] + in_line_endings_of(text, definition.text) + text[block.end :]
+                home.changes_block = True
                 if definition.kind == "snapshot":
                     home.changed_snapshots.add(definition.name)
+            old_comment = block.definition.comment
+            if definition.comment and not is_same_text(definition.kind, old_comment, definition.comment):
+                above = text[: block.start - len(old_comment)]
+                new_text = above + in_line_endings_of(text, definition.comment) + new_text[block.start :]
             self._write(home, path, text, new_text)
             home.shadows.append(f"its block in {_in_words(path)}")
             return
@@ -128,7 +137,9 @@ class Layout:
             path = self._new_path(definition)
             text = self.text(path)
             gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
-            self._write(home, path, text, text + in_line_endings_of(text, f"{gap}{definition.text}\n"))
+            addition = f"{gap}{definition.comment}{definition.text}\n"
+            self._write(home, path, text, text + in_line_endings_of(text, addition))
+            home.changes_block = True
 
     def _place_properties(self, definition: Definition, home: Home) -> None:
         own_path = self._new_path(replace(definition, suffix=".yaml"))
@@ -192,12 +203,17 @@ class Layout:
         self._write(home, path, text, write_entries(text, cell, tuple(placed), replaces))
 
     def _note_change(
-        self, home: Home, path: str, old: Property, new: dict[str, object], replaces: bool
+        self, home: Home, path: str, old: Property, new: merging.YamlMapping, replaces: bool
     ) -> None:
-        home.shadows.append(f"{old.name} in {path}")
+        if (shadow := f"{old.name} in {path}") not in home.shadows:  # A model and its metric may share one.
+            home.shadows.append(shadow)
         if replaces:
             home.dropped += merging.dropped(old.value, new, f"{old.name}.")
-        result = new if replaces else merging.merged(old.value, new)
+        else:
+            home.doubled_tests += [
+                (old.name, test) for test in merging.doubled_tests(old.value, new, old.name)
+            ]
+        result = new if replaces else merging.merged_mappings(old.value, new)
         if path not in self._new_property_files and build_settings(result) != build_settings(old.value):
             if old.section == "models":
                 home.changed_models.add(old.name)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
 
-from dbt_common.clients.jinja import get_environment
 from jinja2 import TemplateSyntaxError, nodes
 from jinja2.defaults import DEFAULT_NAMESPACE
 
 from dbtmagic.core.definitions.definition import Definition
+from dbtmagic.engine.jinja_syntax import parse_template
 
 _STORING = ("statement", "noop_statement", "store_result", "store_raw_result")
 _SESSION_KEYS = ("df", "agate_table", "status")
@@ -53,7 +52,7 @@ def names_read(definition: Definition) -> set[str]:
 
 
 def undefined_calls(
-    definition: Definition, context: Mapping[str, Any], packages: Collection[str]
+    definition: Definition, context: Mapping[str, object], packages: Collection[str]
 ) -> Iterator[str]:
     """The macros that a definition calls, as `name` or `package.name`, and that dbt's `context` lacks."""
     tree = _parse(definition)
@@ -112,10 +111,9 @@ def _parse(definition: Definition) -> nodes.Template | None:
     if definition.kind == "snapshot":  # Jinja has no such tag: dbt cuts it off first.
         text = text[text.index("%}") + 2 : text.rindex("{%")]
     try:
-        tree: nodes.Template = get_environment().parse(text)
+        return parse_template(text)
     except TemplateSyntaxError:  # YAML is Jinja only value by value.
         return None
-    return tree
 
 
 def _callee(call: nodes.Call) -> str | None:
@@ -137,7 +135,8 @@ def _loads_in_one_run(node: nodes.Node, name: str) -> int:
         in_branches = max(sum(_loads_in_one_run(child, name) for child in branch) for branch in branches)
         return _loads_in_one_run(node.test, name) + in_branches
     is_load = isinstance(node, nodes.Call) and _callee(node) == "load_result" and _name_argument(node) == name
-    return is_load + sum(_loads_in_one_run(child, name) for child in node.iter_child_nodes())
+    inside = sum(_loads_in_one_run(child, name) for child in node.iter_child_nodes())
+    return inside + 1 if is_load else inside
 
 
 def _session_keys(tree: nodes.Template, loads: list[nodes.Call]) -> Iterator[str]:
@@ -146,8 +145,11 @@ def _session_keys(tree: nodes.Template, loads: list[nodes.Call]) -> Iterator[str
         for assignment in tree.find_all(nodes.Assign)
         if isinstance(assignment.target, nodes.Name) and assignment.node in loads
     }
-    access: Any
-    for access in tree.find_all((nodes.Getattr, nodes.Getitem)):
+    accesses: list[nodes.Getattr | nodes.Getitem] = [
+        *tree.find_all(nodes.Getattr),
+        *tree.find_all(nodes.Getitem),
+    ]
+    for access in accesses:
         key = getattr(access, "attr", None) or getattr(getattr(access, "arg", None), "value", None)
         if key in _SESSION_KEYS and (access.node in loads or getattr(access.node, "name", None) in holders):
             yield f"reads a result's `{key}`, and dbt's results have only `response`, `data` and `table`"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import yaml
 
+from dbtmagic.core.definitions.merging import YamlMapping
 from dbtmagic.core.definitions.yaml_tree import read_tree
 from dbtmagic.errors import CELL, CompilationError, Place
 from dbtmagic.wording import did_you_mean
@@ -25,10 +25,12 @@ _DESCRIPTIVE_CONFIG = frozenset(
 
 @dataclass(frozen=True)
 class Property:
+    """One entry of a section."""
+
     section: str
     index: int
     """Its position in the section."""
-    value: dict[str, Any]
+    value: YamlMapping
 
     @property
     def name(self) -> str:
@@ -40,18 +42,19 @@ class Property:
         return self.section, self.name, str(self.value.get("model")) if self.section == "unit_tests" else ""
 
     @property
-    def tables(self) -> dict[str, Any]:
+    def tables(self) -> dict[str, YamlMapping]:
         listed = self.value.get("tables")
         tables = listed if isinstance(listed, list) else []
         return {str(table.get("name")): table for table in tables if isinstance(table, dict)}
 
 
-def build_settings(entry: dict[str, Any]) -> list[Any]:
+def build_settings(entry: YamlMapping) -> list[object]:
     """What in a model's or snapshot's entry decides how it is built."""
     config, versions = entry.get("config"), entry.get("versions")
     settings = config.items() if isinstance(config, dict) else ()
     return [
         entry.get("relation"),
+        entry.get("defined_in"),
         {key: value for key, value in settings if key not in _DESCRIPTIVE_CONFIG},
         [build_settings(each) for each in versions if isinstance(each, dict)]
         if isinstance(versions, list)
@@ -59,7 +62,7 @@ def build_settings(entry: dict[str, Any]) -> list[Any]:
     ]
 
 
-def read_cell(text: str) -> dict[str, Any]:
+def read_cell(text: str) -> dict[str, object]:
     """The YAML of a cell, or an error with its line."""
     try:
         content = yaml.safe_load(text)
@@ -79,7 +82,7 @@ def read_cell(text: str) -> dict[str, Any]:
     return content
 
 
-def refuse_malformed(content: dict[str, Any]) -> None:
+def refuse_malformed(content: dict[str, object]) -> None:
     """Refuse what dbt would ignore, and what could not be added to the project's entries."""
     for key in content.keys() - SECTIONS - _OTHER_KEYS:
         raise CompilationError(

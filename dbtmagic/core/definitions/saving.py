@@ -34,6 +34,8 @@ _TO_OVERWRITE = "To overwrite it: %dbt save --force. To take the file's version:
 
 @dataclass
 class Saver:
+    """One `%dbt save`, with its options."""
+
     project: Project
     store: Definitions
     journal: Journal
@@ -67,7 +69,8 @@ class Saver:
     def _refuse_changed_on_disk(self, definition: Definition, changes: list[Change]) -> None:
         read = self.store.files_read(definition)
         # An entry goes to another file when the yaml cell that it added to is gone.
-        compared = [change for change in changes if change.path in read or definition.kind != "yaml"]
+        only_adds = definition.kind == "yaml" and not definition.replaces
+        compared = [change for change in changes if change.path in read or not only_adds]
         if stale := [change.path for change in compared if change.before != read.get(change.path)]:
             raise UsageError(
                 f"{_NOT_SAVED}: {listing(stale)} changed on disk since the session read it.", _TO_OVERWRITE
@@ -100,10 +103,12 @@ class Saver:
             left = {path: digest(content_of(root / path)) for path in layout.homes[definition.key].paths}
             record.texts[fingerprint(definition)] = own[root, definition.key] = left
 
-    def as_project(self, chosen: list[Definition], variables: Collection[str], root: Path) -> Saved:
+    def as_project(
+        self, chosen: list[Definition], variables: Collection[str], root: Path, *, by_name: bool = False
+    ) -> Saved:
         """Make a whole project of a scratch session, with a profile on a DuckDB file, or update it."""
         project, record = self.project, self.journal.read(root)
-        if not chosen and not record.generated:
+        if not chosen:
             raise UsageError("The session has no definitions to save.")
         acceptance.refuse_incomplete(project, self.store, chosen)
         name = re.sub(r"\W|^(?=\d)", "_", root.name, flags=re.A).lower()
@@ -112,21 +117,30 @@ class Saver:
         defined, tables = set(self.store.layout.texts), acceptance.tables_left_behind(project)
         with self.store.only(project, chosen):
             acceptance.refuse_failing(project, self.store.layout, chosen, variables, new_name=name)
-            texts = _project_files(project, name) | self.store.layout.texts
+            settings = _project_files(project, name)
+            texts = settings | self.store.layout.texts
+        generated = {path: digest(text.encode()) for path, text in texts.items() if text is not None}
         on_disk = {path: digest(content_of(root / path)) for path in {*texts, *record.generated}}
         edited = {path for path, held in on_disk.items() if held not in (None, record.generated.get(path))}
         ended = sorted(record.generated.keys() - texts.keys() - defined)
-        changes = changes_for(root, texts | {path: None for path in ended if path not in edited}, {})
+        if by_name:  # That removes only the old file of a definition which has moved.
+            file_names = {Path(path).name for path in texts if not path.endswith(".yml")}
+            ended = [path for path in ended if Path(path).name in file_names]
+        removed = [path for path in ended if path not in edited]
+        for path in edited.intersection(settings):
+            if generated[path] == record.generated.get(path):  # Only the user has changed these settings.
+                del texts[path]
+        texts |= dict.fromkeys(removed)
+        changes = changes_for(root, texts, {})
         if not self.force and (foreign := [change.path for change in changes if change.path in edited]):
             raise UsageError(
                 f"{_NOT_SAVED}: {root} already has a different {listing(foreign)}.",
                 "Choose an empty folder, or overwrite with --force.",
             )
         refuse_read_only(root, changes, _NOT_SAVED)
-        if kept := [path for path in ended if path in edited]:
-            project.console.warn(
-                f"No longer defined, but changed since it was saved, so kept: {listing(kept)}."
-            )
+        if changes:
+            acceptance.refuse_breaking_folder(project, self.store, root, texts)
+        self._warn_of_ended_files(changes, kept=[path for path in ended if path in edited])
         acceptance.warn_of_data_left_behind(project, chosen, tables, root)
         has_packages = (root / _PACKAGES).exists()
         if has_packages and any(change.path in _PACKAGE_FILES for change in changes):
@@ -134,13 +148,22 @@ class Saver:
         if not self.dry_run:
             copies_packages = (project.root / _PACKAGES).is_dir() and not has_packages
             self._write(root, record, changes, copies_packages)
-            still = {path: held for path, held in record.generated.items() if path in defined or path in kept}
-            record.generated = still | {path: digest(content_of(root / path)) for path in texts}
+            remaining = {path: held for path, held in record.generated.items() if path not in removed}
+            record.generated = remaining | generated
             self.journal.write(root, record)
             self.journal.note_destination(root)
             if copies_packages:
                 shutil.copytree(project.root / _PACKAGES, root / _PACKAGES, symlinks=True)
         return Saved(root, changes)
+
+    def _warn_of_ended_files(self, changes: list[Change], kept: list[str]) -> None:
+        console = self.project.console
+        if kept:
+            console.warn(f"No longer defined, but changed since it was saved, so kept: {listing(kept)}.")
+        if not self.dry_run and (removed := [change.path for change in changes if change.after is None]):
+            console.warn(
+                f"No longer defined, so removed: {listing(removed, 50)}. To restore: %dbt save --undo"
+            )
 
     def _write(
         self, root: Path, record: Record, changes: list[Change], copies_packages: bool = False
@@ -152,9 +175,17 @@ class Saver:
         new_folders = sorted((str(folder) for folder in folders if not folder.exists()), reverse=True)
         write(root, changes, _NOT_SAVED)
         before, after = (_digests(side) for side in _sides(changes))
-        modes = {change.path: change.mode for change in changes}
-        earlier = {"generated": dict(record.generated), "texts": dict(record.texts)}
-        record.last = LastSave(uuid.uuid4().hex, before, after, modes, new_folders, copies_packages, earlier)
+        record.last = LastSave(
+            id=uuid.uuid4().hex,
+            before=before,
+            after=after,
+            modes={change.path: change.mode for change in changes},
+            links={change.path: change.link for change in changes},
+            new_folders=new_folders,
+            copied_packages=copies_packages,
+            generated_before=dict(record.generated),
+            texts_before=dict(record.texts),
+        )
         record.contents = {}
         for change in changes:
             if change.before is not None:
@@ -173,7 +204,7 @@ class Saver:
                 continue
             if held and wanted is None:
                 raise UsageError(f"{_NOT_UNDONE}: the old {path} may have held a secret, so it was not kept.")
-            changes.append(Change(path, present, wanted, last.modes[path]))
+            changes.append(Change(path, present, wanted, last.modes[path], last.links[path]))
         edited = [change.path for change in changes if digest(change.before) != last.after[change.path]]
         if edited and not self.force:
             raise UsageError(
@@ -192,12 +223,10 @@ class Saver:
         for folder in last.new_folders:
             with suppress(OSError):  # It holds other files now.
                 Path(folder).rmdir()
-        self.journal.write(root, Record(**last.earlier))
-        own_files = self.journal.own_files_before.pop(last.id, None)
-        if own_files is not None:
-            self.journal.own_files = own_files
+        self.journal.write(root, Record(last.generated_before, last.texts_before))
+        self.journal.own_files = self.journal.own_files_before.pop(last.id, self.journal.own_files)
         if root == self.project.root.resolve():
-            self.store.mark_unsaved(self.project, *_sides(changes), is_own=own_files is not None)
+            self.store.mark_unsaved(self.project, *_sides(changes))
 
 
 def _sides(changes: list[Change]) -> tuple[Contents, Contents]:

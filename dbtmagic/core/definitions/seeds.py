@@ -4,14 +4,7 @@ from __future__ import annotations
 
 import re
 
-from dbtmagic.engine.seed_csv import (  # noqa: F401
-    QUOTED_OR_LINE_END,
-    changed_values,
-    empty_rows,
-    line_ends,
-    mixes_line_ends,
-    read_rows,
-)
+from dbtmagic.engine.seed_csv import QUOTED_OR_LINE_END, line_ends
 
 _BLANK_END = re.compile(r"\n *\Z")
 

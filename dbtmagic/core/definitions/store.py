@@ -8,13 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dbtmagic.core.definitions import properties
-from dbtmagic.core.definitions.cells import CellRun
+from dbtmagic.base.cell_run import CellRun
+from dbtmagic.core.definitions import merging, properties
 from dbtmagic.core.definitions.definition import Definition, Key
+from dbtmagic.core.definitions.history import ProjectHistories
 from dbtmagic.core.definitions.layout import Layout
-from dbtmagic.engine import nodes
 from dbtmagic.engine.files import ProjectFiles
+from dbtmagic.engine.histories import HistoryOwner
 from dbtmagic.engine.project import Project
+from dbtmagic.engine.reach import Node
+from dbtmagic.engine.reader import Overlay
 from dbtmagic.errors import CELL, DbtMagicError, Place, UsageError
 from dbtmagic.wording import listing
 
@@ -33,6 +36,8 @@ class _Claim:
 
 
 class Definitions:
+    """All that the session's cells have defined. Iterating gives the definitions in force."""
+
     layout: Layout
 
     def __init__(self) -> None:
@@ -42,16 +47,28 @@ class Definitions:
         """What a definition's files held when it took their place, to notice a later change."""
         self._files_opened: dict[Key, Contents] = {}
         """The same for what `edit` has put in a cell that has not run yet."""
-        self._incremental: dict[tuple[str, str], set[str]] = {}
-        """By package and model, the names of its files that the project builds incrementally."""
-        self._before_last_save: tuple[list[_Claim], dict[tuple[str, str], set[str]]] = [], {}
+        self._last_saved: list[_Claim] = []
+        """Those that are in force again if the last save is undone."""
+        self._histories = ProjectHistories()
+        self._other_overlay: Overlay | None = None
 
     def __iter__(self) -> Iterator[Definition]:
         return iter(self._in_force.values())
 
-    def overlay_for(self, files: ProjectFiles) -> dict[str, str | None]:
+    def overlay_for(self, files: ProjectFiles) -> Overlay:
         self.layout = Layout(files, self)
-        return self.layout.texts
+        return self.layout.texts if self._other_overlay is None else self._other_overlay
+
+    @contextmanager
+    def replaced_by(self, project: Project, overlay: Overlay) -> Iterator[None]:
+        """Parse the project with these files in place of the definitions."""
+        try:
+            self._other_overlay = overlay
+            project.parse()
+            yield
+        finally:
+            self._other_overlay = None
+            project.mark_stale()
 
     # Defining
 
@@ -62,7 +79,8 @@ class Definitions:
         if not new and len(kept) == len(self._claims):
             return
         claims, before = self._claims, self._in_force
-        self._note_incremental(project, new)
+        if not project.overlay:  # Later this takes a parse of its own.
+            self._histories.note(project)
         try:
             if self._set_claims([*kept, *(_Claim(definition, run) for definition in new)]):
                 project.parse()
@@ -73,24 +91,48 @@ class Definitions:
             project.mark_stale()
             raise
         self._announce_ended(project, "This cell no longer defines {}.", before, except_keys=keys)
+        latest = _latest(claims)
         for definition in new:
-            if definition.key not in before:
-                self._files_read[definition.key] = self._files_opened.pop(definition.key, {})
-            home, read = self.layout.homes[definition.key], self._files_read[definition.key]
-            for path in () if definition.package else set(home.paths) - read.keys():
-                read[path] = content_of(project.root / path)
-            if home.shadows:
-                verb = "adds to" if definition.kind == "yaml" and not definition.replaces else "shadows"
-                project.console.note(f"The session's {definition} {verb} {listing(home.shadows)}.")
-            if home.dropped:
-                project.console.note(f"That drops {', '.join(home.dropped)}.")
+            earlier = latest.get(definition.key)
+            self._note_files_read(project.root, definition, earlier.definition if earlier else None)
+            self._announce_effects(project, definition)
+            if earlier and definition.kind == "yaml":
+                _announce_change_of_yaml(project, definition, earlier, is_other_cell=earlier in kept)
+
+    def _note_files_read(self, root: Path, definition: Definition, earlier: Definition | None) -> None:
+        """A cell's text stems from the files as they were when it was opened, first run, or last saved."""
+        key = definition.key
+        opened = self._files_opened.pop(key, None)
+        if opened is not None or not earlier:
+            self._files_read[key] = opened or {}
+        if definition.package:
+            return
+        paths = [] if earlier or opened else self.layout.homes[key].paths
+        if definition.kind == "yaml":  # A later run may bring entries of other files.
+            known = {entry.name for entry in properties.find_properties(earlier.text if earlier else "")}
+            new = {entry.name for entry in properties.find_properties(definition.text)} - known
+            if opened:
+                new.discard(definition.name)
+            paths = [*paths, *(path for name in new for path, _ in self.layout.properties_named(name))]
+        for path in set(paths) - self._files_read[key].keys():
+            self._files_read[key][path] = content_of(root / path)
+
+    def _announce_effects(self, project: Project, definition: Definition) -> None:
+        home = self.layout.homes[definition.key]
+        if home.shadows:
+            verb = "adds to" if definition.kind == "yaml" and not definition.replaces else "shadows"
+            project.console.note(f"The session's {definition} {verb} {listing(home.shadows)}.")
+        if home.dropped:
+            project.console.note(f"That drops {', '.join(home.dropped)}.")
+        for entry, test in home.doubled_tests:
+            project.console.warn(
+                f"There is a test {test} already, with other arguments, and both will run. "
+                f"To replace it: %dbt edit yaml:{entry}"
+            )
 
     def _set_claims(self, claims: list[_Claim]) -> bool:
         """Says whether the project must be parsed again."""
-        latest: dict[Key, _Claim] = {}
-        for claim in claims:
-            latest.pop(claim.definition.key, None)
-            latest[claim.definition.key] = claim
+        latest = _latest(claims)
         before, self._claims = self._in_force, claims
         after = self._in_force = {key: each.definition for key, each in latest.items() if not each.is_saved}
         return before != after or _yaml_order(before) != _yaml_order(after)
@@ -182,24 +224,20 @@ class Definitions:
     ) -> None:
         """`before` and `after` hold the files that the save changed."""
         keys = {definition.key for definition in saved}
-        latest = {claim.definition.key: claim for claim in self._claims}
+        latest = _latest(self._claims)
         claims = [latest[key] for key in keys]
-        self._before_last_save = (claims, dict(self._incremental)) if after else self._before_last_save
+        # A save that changes no file is undone together with the one before it.
+        self._last_saved = claims if after else self._last_saved + claims
         for claim in claims:
             claim.is_saved = True
             self._files_read.setdefault(claim.definition.key, {}).update(after)
-        for package, name in _models_in(saved):
-            self._incremental[package, name] = nodes.incremental_files(project, package, name)
         self._follow_files(project, before, after)
 
-    def mark_unsaved(self, project: Project, before: Contents, after: Contents, *, is_own: bool) -> None:
-        """A save was undone. If it was this session's, its definitions are in force again."""
-        claims, incremental = self._before_last_save
-        self._before_last_save = [], {}
-        if is_own:
-            self._incremental |= incremental
-            for claim in claims:
-                claim.is_saved = False
+    def mark_unsaved(self, project: Project, before: Contents, after: Contents) -> None:
+        """A save was undone, so what the session last saved is in force again."""
+        for claim in self._last_saved:
+            claim.is_saved = False
+        self._last_saved = []
         self._follow_files(project, before, after)
 
     def _follow_files(self, project: Project, before: Contents, after: Contents) -> None:
@@ -211,21 +249,36 @@ class Definitions:
 
     # History
 
-    def _note_incremental(self, project: Project, new: list[Definition]) -> None:
-        """The manifest shows how the project builds a model only until a definition changes that model."""
-        changed = {(d.package, name) for d in self for name in self.layout.homes[d.key].changed_models}
-        for package, name in _models_in(new) - changed:
-            self._incremental[package, name] = nodes.incremental_files(project, package, name)
+    def note_histories(self, project: Project) -> None:
+        """Call it before a build, since it may parse the project again."""
+        if self._may_change_history() and not self._histories.is_current(project):
+            with self.replaced_by(project, {}):
+                self._histories.note(project)
+            project.parse()
+
+    def history_at_risk(self, project: Project, node: Node) -> HistoryOwner | None:
+        """The incremental model or snapshot whose table `node` would write in a way that the files do not."""
+        if not self._may_change_history():
+            return None
+        return self._histories.at_risk(project, node, list(self), self.layout)
 
     def shadows_with_history(self) -> set[str]:
-        """The project's snapshots and incremental models that the session changes. Models go by file name."""
-        names: set[str] = set()
-        for definition in self:
-            home = self.layout.homes[definition.key]
-            names |= home.changed_snapshots
-            for model in home.changed_models:
-                names |= self._incremental.get((definition.package, model), set())
-        return names
+        homes = self.layout.homes.values()
+        models = {name for home in homes for name in home.changed_models} & self._histories.names()
+        return models.union(*(home.changed_snapshots for home in homes))
+
+    def _may_change_history(self) -> bool:
+        """A new model cannot, since dbt refuses two nodes with one table."""
+        return any(home.shadows or home.changes_block for home in self.layout.homes.values())
+
+
+def _latest(claims: list[_Claim]) -> dict[Key, _Claim]:
+    """The last claim to each name, in the order of those claims."""
+    latest: dict[Key, _Claim] = {}
+    for claim in claims:
+        latest.pop(claim.definition.key, None)
+        latest[claim.definition.key] = claim
+    return latest
 
 
 def _is_superseded(claim: _Claim, run: CellRun | None, keys: set[Key]) -> bool:
@@ -240,13 +293,24 @@ def _yaml_order(definitions: Mapping[Key, Definition]) -> list[Key]:
     return [key for key, definition in definitions.items() if definition.kind == "yaml"]
 
 
-def _models_in(definitions: list[Definition]) -> set[tuple[str, str]]:
-    """The packages and names of the models that these define or describe."""
-    found = {(each.package, each.name) for each in definitions if each.kind == "model"}
-    for definition in definitions:
-        entries = properties.find_properties(definition.text) if definition.kind == "yaml" else []
-        found |= {("", entry.name) for entry in entries if entry.section == "models"}
-    return found
+def _announce_change_of_yaml(
+    project: Project, definition: Definition, earlier: _Claim, *, is_other_cell: bool
+) -> None:
+    """Yaml cells add up, so neither of these outcomes goes without saying."""
+    if is_other_cell and not earlier.is_saved and earlier.definition.text != definition.text:
+        project.console.warn(
+            f"This takes the place of another cell's {definition}. To keep both, give each its own name."
+        )
+    if is_other_cell or not earlier.is_saved or definition.replaces:
+        return
+    entries = {entry.identity: entry.value for entry in properties.find_properties(definition.text)}
+    for old in properties.find_properties(earlier.definition.text):
+        if left := list(merging.dropped(old.value, entries.get(old.identity, {}), f"{old.name}.")):
+            what = listing(left) if old.identity in entries else old.name
+            project.console.warn(
+                f"The project keeps what this cell saved before: {what}. "
+                f"To change that: %dbt edit yaml:{old.name}"
+            )
 
 
 def content_of(file: Path) -> bytes | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dbtmagic.core.definitions.definition import Definition
+from dbtmagic.core.definitions.file_form import is_same_text
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.reach import NodeOrMacro, Reach, affects_every_node, nodes_in_files
 
@@ -16,6 +17,16 @@ def defined_by(project: Project, definition: Definition, paths: list[str]) -> li
         return [macro] if macro else []
     made = nodes_in_files(project, paths)
     return [node for node in made if definition.kind != "snapshot" or node.name == definition.name]
+
+
+def is_unchanged_override(project: Project, definition: Definition) -> bool:
+    """Whether a new macro only repeats one of dbt's or of a package, as `%dbt edit` gives it."""
+    name = _macro_name(definition)
+    return any(
+        name in macros and is_same_text(definition.kind, macros[name].macro_sql, definition.text)
+        for package, macros in project.manifest.get_macros_by_package().items()
+        if package != project.name
+    )
 
 
 def is_needed(reach: Reach, definition: Definition, paths: list[str]) -> bool:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import chain, count
-from typing import Any
 
 from dbtmagic.core.definitions.yaml_tree import Edit, Node, apply_edits, compose, one_line
 
 _FROM_CELL = "--from-cell"
 
 
-def anchor_values(root: Node | None) -> dict[str, Any]:
+def anchor_values(root: Node | None) -> dict[str, object]:
     return {node.anchor: node.value for node in root.walk() if node.anchor} if root else {}
 
 
@@ -21,17 +20,17 @@ def with_marked_anchors(cell: Node) -> str:
     return apply_edits(cell.source, (_renamed(node, name + _FROM_CELL) for node, name in named if name))
 
 
-def mend_aliases(text: str, meanings: Mapping[str, Any]) -> str:
+def mend_aliases(text: str, meanings: Mapping[str, object]) -> str:
     """Write out the value of each alias whose anchor is missing, comes later, or has been changed."""
     root = compose(text, meanings) if meanings else None
     if root is None:
         return text
     own_names = {name for name in anchor_values(root) if not name.endswith(_FROM_CELL)}
-    defined: dict[str, Any] = {}
+    defined: dict[str, object] = {}
     new_names: dict[str, str] = {}
     edits: list[Edit] = []
 
-    def define(name: str, value: Any, *, keeps_name: bool) -> str:
+    def define(name: str, value: object, *, keeps_name: bool) -> str:
         plain = name.removesuffix(_FROM_CELL)
         taken = defined.keys() | (own_names - {plain} if keeps_name else own_names)
         free = next(n for n in chain([plain], (f"{plain}_{i}" for i in count(2))) if n not in taken)

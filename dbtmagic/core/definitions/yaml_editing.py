@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import yaml
 
@@ -69,11 +69,13 @@ def entries_text(entries: list[tuple[str, str, int]]) -> str:
 
 
 class _Writer:
+    """Collects the edits to a file. `verbatim` copies the cell's text, instead of dumping its values."""
+
     def __init__(self, text: str, cell: Node, replaces: bool, *, verbatim: bool) -> None:
         self._text, self._cell, self._replaces, self._verbatim = text, cell, replaces, verbatim
         self._file = read_tree(text)
         self._edits: list[Edit] = []
-        self._sections: dict[str, list[Any]] = {}
+        self._sections: dict[str, list[object]] = {}
         """What each section that is changed must come to hold."""
 
     def agrees_with(self, written: Node | None) -> bool:
@@ -109,20 +111,20 @@ class _Writer:
         written = apply_edits(self._text, edits)
         return written if ends_a_line or not self._edits else written + in_line_endings_of(written, "\n")
 
-    def _change_entry(self, old: Node, new: Node, value: Any) -> None:
+    def _change_entry(self, old: Node, new: Node, value: object) -> None:
         if not self._replaces and self._verbatim:
             self._merge(old, new, None)
         elif value != old.value or (self._replaces and _inner_comments(old) != _inner_comments(new)):
             text = self._item(new, old) if value == new.value else one_line(value)
             self._edits.append(Edit(old.start, old.end_with_comment, text))
 
-    def _merge(self, old: Node, new: Node, key: Any, names: tuple[Node, Node] | None = None) -> None:
+    def _merge(self, old: Node, new: Node, key: object, names: tuple[Node, Node] | None = None) -> None:
         """`names` are the keys that the two stand under, unless they are items of a list."""
         value = merging.merged(old.value, new.value, key)
         if value == old.value:
             return
         if old.children and isinstance(old.value, dict) and isinstance(new.value, dict):
-            self._merge_mappings(old, new, value)
+            self._merge_mappings(old, new, key)
         elif old.children and merging.is_united(key) and isinstance(new.value, list):
             items = (new.target or new).children
             placed = list(zip(items, merging.positions_in(old.value, new.value, key), strict=True))
@@ -142,7 +144,10 @@ class _Writer:
         else:
             self._replace(old.start, old, self._item(new, old) if value == new.value else one_line(value))
 
-    def _merge_mappings(self, old: Node, new: Node, value: dict[Any, Any]) -> None:
+    def _merge_mappings(self, old: Node, new: Node, key: object) -> None:
+        value = merging.merged_mappings(old.value, new.value, key)
+        if (respelled := merging.respelled(old.value, new.value, key)) != new.value:
+            new = read_tree(one_line(respelled)) or new
         own, appended = old.pairs, []
         for name, (name_node, node) in new.all_pairs.items():
             name = merging.spelling_in(old.value, name)
@@ -249,7 +254,7 @@ class _Writer:
             return one_line(new.value)
         return moved(_with_comment(new, new), new.column, beside.column)
 
-    def _pair(self, key: Node, new: Node, beside: Node, value: Any, *, name: str) -> str:
+    def _pair(self, key: Node, new: Node, beside: Node, value: object, *, name: str) -> str:
         if value != new.value or not self._can_copy(new, beside):
             return f"{name}: {one_line(value)}"
         return name + moved(_with_comment(key, new).removeprefix(key.text), key.column, beside.column)
@@ -258,7 +263,7 @@ class _Writer:
         return self._verbatim and (new.in_brackets or not beside.in_brackets)
 
 
-def _entries(root: Node | None, section: str) -> list[Node]:
+def _entries(root: Node | None, section: object) -> list[Node]:
     if root is None or not isinstance(root.value, dict) or not isinstance(root.value.get(section), list):
         return []
     entries = root.all_pairs[section][1]

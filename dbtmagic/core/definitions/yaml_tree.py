@@ -17,6 +17,8 @@ _COMMENT_AFTER = re.compile(r"[ \t]+#[^\r\n]*")
 
 @dataclass(eq=False)
 class Node:
+    """A scalar, list, mapping or alias, with its span in the text."""
+
     source: str = field(repr=False)
     start: int
     end: int
@@ -42,16 +44,16 @@ class Node:
         return comment.end() if comment else self.end
 
     @property
-    def pairs(self) -> dict[Any, tuple[Node, Node]]:
+    def pairs(self) -> dict[object, tuple[Node, Node]]:
         """The keys and values that a mapping spells out, by key."""
         keys, values = self.children[::2], self.children[1::2]
         return {key.value: (key, value) for key, value in zip(keys, values, strict=True)}
 
     @property
-    def all_pairs(self) -> dict[Any, tuple[Node, Node]]:
+    def all_pairs(self) -> dict[object, tuple[Node, Node]]:
         """The same, with those that it takes from an alias or a `<<`."""
         own = (self.target or self).pairs
-        inherited: dict[Any, tuple[Node, Node]] = {}
+        inherited: dict[object, tuple[Node, Node]] = {}
         if MERGE_KEY in own:
             bases = own.pop(MERGE_KEY)[1]
             for base in (bases.target or bases).children if isinstance(bases.value, list) else [bases]:
@@ -65,6 +67,8 @@ class Node:
 
 
 class Edit(NamedTuple):
+    """New text for a span of the old."""
+
     start: int
     end: int
     text: str
@@ -88,7 +92,7 @@ def read_tree(text: str) -> Node | None:
         return None
 
 
-def compose(text: str, alias_values: Mapping[str, Any]) -> Node | None:
+def compose(text: str, alias_values: Mapping[str, object]) -> Node | None:
     """`alias_values` overrule the text's anchors, so an alias among them needs none."""
     # Events, not PyYAML's nodes, since an alias's node has the position of its anchor.
     loader = yaml.SafeLoader(text)
@@ -123,17 +127,19 @@ def compose(text: str, alias_values: Mapping[str, Any]) -> Node | None:
     return next_node(False) if loader.check_event(yaml.NodeEvent) else None
 
 
-def _scalar_value(loader: Any, event: Any) -> Any:
+def _scalar_value(loader: yaml.SafeLoader, event: yaml.ScalarEvent) -> object:
     if event.value == MERGE_KEY:
         return MERGE_KEY
     tag = event.tag or loader.resolve(yaml.ScalarNode, event.value, event.implicit)
     return loader.construct_object(yaml.ScalarNode(tag, event.value))
 
 
-def _mapping(keys_and_values: list[Any]) -> dict[Any, Any]:
+def _mapping(keys_and_values: list[object]) -> dict[object, object]:
     own = dict(zip(keys_and_values[::2], keys_and_values[1::2], strict=True))
     bases = own.pop(MERGE_KEY, [])
     for base in bases if isinstance(bases, list) else [bases]:
+        if not isinstance(base, dict):
+            raise TypeError("`<<` takes mappings.")
         own = base | own
     return own
 
@@ -159,14 +165,21 @@ def moved(text: str, old_column: int, new_column: int) -> str:
 
 
 class _OneLineDumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
+    def ignore_aliases(self, data: object) -> bool:
         return True
 
-    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+    def represent_scalar(self, tag: str, value: object, style: str | None = None) -> yaml.ScalarNode:
         return super().represent_scalar(tag, value, style if str(value).isprintable() else '"')
 
 
-def one_line(value: Any) -> str:
+def one_line(value: object) -> str:
     """A value as YAML that fits anywhere."""
-    options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 10**9}
-    return str(yaml.dump([value], Dumper=_OneLineDumper, default_flow_style=True, **options)).strip()[1:-1]
+    in_brackets = yaml.dump(
+        [value],
+        Dumper=_OneLineDumper,
+        default_flow_style=True,
+        sort_keys=False,
+        allow_unicode=True,
+        width=10**9,
+    )
+    return in_brackets.strip()[1:-1]
