@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from dbtmagic.wording import shorten
-
-if TYPE_CHECKING:
-    from dbtmagic.results.outcomes import CommandOutcome, Statement
 
 CELL = "cell"
 _LONGEST_SOURCE_LINE = 200
@@ -44,6 +41,14 @@ class Place:
         return f"{where}\n    {shorten(self.text, _LONGEST_SOURCE_LINE)}" if self.text else where
 
 
+class FailedStatement(Protocol):
+    """What an error knows of the statement that raised it. The texts are scrubbed of secrets."""
+
+    sql: str
+    response: str
+    error_line: int | None
+
+
 class DbtMagicError(Exception):
     """The base of all errors: a message, the places that led to it (outermost first) and hints."""
 
@@ -52,7 +57,7 @@ class DbtMagicError(Exception):
         self.message = message
         self.hints = [hint for hint in hints if hint]
         self.places = list(places)
-        self.statement: Statement | None = None
+        self.statement: FailedStatement | None = None
         """The statement that failed, if one did."""
 
     def __str__(self) -> str:
@@ -101,4 +106,20 @@ class NeedsWarehouseError(DbtMagicError):
 class BuildError(DbtMagicError):
     """A dbt command ended with failed nodes. `outcome` holds the result of every node."""
 
-    outcome: CommandOutcome
+    outcome: Any
+    """A `CommandOutcome`. That class holds errors, so this module cannot import it."""
+
+
+class InternalError(DbtMagicError):
+    """A fault in dbtmagic itself. `traceback` is text for a bug report, with no variables and no secrets."""
+
+    def __init__(self, summary: str, traceback: str = "") -> None:
+        super().__init__(f"This is a fault in dbtmagic, not in your code: {summary}")
+        self.traceback = traceback
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\nPlease report it, with this text.\n{self.traceback}"
+
+    def scrub(self, scrubber: Callable[[str], str]) -> None:
+        super().scrub(scrubber)
+        self.traceback = scrubber(self.traceback)

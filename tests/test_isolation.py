@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from dbtmagic.engine.variants import Variants
 from dbtmagic.notebook.lab import editing
 from dbtmagic.notebook.magics.extension import current_notebook
 from tests.harness import DUCKDB_FILE, write_files, write_project
@@ -134,7 +135,7 @@ def test_vars_that_the_project_cannot_read_need_no_parse_until_it_can(project):
     cell, options = "{{ ref('m').name }} {{ var('day') }}", "compile --vars '{day: mon}'"
     assert nb.query(cell, options).strip() == "m mon"
     main = nb.session.workspace.project
-    with main.in_use(), main.with_vars({"day": "mon"}) as variant:
+    with main.in_use(), Variants(1).for_cell(main, {"day": "mon"}) as variant:
         assert variant.manifest is main.manifest
     write_files(nb.root, {"models/m.sql": "{{ config(alias=var('d' ~ 'ay', 'none')) }} select 1"})
     assert nb.query(cell, options).strip() == "mon mon"

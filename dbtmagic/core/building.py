@@ -7,19 +7,21 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from dbtmagic.base.location import Location
 from dbtmagic.core.consent import Vetting
 from dbtmagic.core.definitions.definition import Definition
 from dbtmagic.core.definitions.store import Definitions, point_into_cell
+from dbtmagic.core.definitions.usage import defined_by
 from dbtmagic.core.docs_server import DocsServer
 from dbtmagic.core.querying import Query, QueryCells
 from dbtmagic.engine import commands, nodes
 from dbtmagic.engine.builds.tracker import BuildTracker
+from dbtmagic.engine.hints import advise_building
 from dbtmagic.engine.places import line_that_made
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.retry import RETRIED_COMMANDS, Invocation, Progress, previous_invocation
 from dbtmagic.engine.tasks import Job
-from dbtmagic.errors import CELL, BuildError, DbtMagicError, Place, UsageError
+from dbtmagic.engine.variants import Variants
+from dbtmagic.errors import CELL, BuildError, DbtMagicError, InternalError, Place, UsageError
 from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome, QueryOutcome
 from dbtmagic.results.result import Result
 from dbtmagic.wording import count, listing, shorten
@@ -36,7 +38,7 @@ class Builder:
         self._definitions = definitions
         self._builds = builds
         self._cells = QueryCells()  # Its own, so that the user's `set` variables do not reach it.
-        self._sibling: Project | None = None
+        self._variants = Variants(most=1)
         self._last: Invocation | None = None
 
     def command(self, project: Project, command: list[str], given: Sequence[str]) -> CommandOutcome:
@@ -81,7 +83,7 @@ class Builder:
 
         with (
             self._recording(invocation),
-            self._project_at(commands.location_for(project, flags), project) as chosen,
+            self._variants.for_command(project, commands.location_for(project, flags)) as chosen,
         ):
             # By name, since the profile's default target may be another by the time of a retry.
             invocation.location = replace(invocation.location, target=chosen.target)
@@ -101,22 +103,6 @@ class Builder:
         finally:
             if before and not before.progress.has_succeeded and not progress.has_begun:
                 self._last = before
-
-    @contextmanager
-    def _project_at(self, location: Location, project: Project) -> Iterator[Project]:
-        if location == project.location:
-            yield project
-            return
-        # Other vars or another target parse differently, so they get a project of their own.
-        sibling = self._sibling
-        if sibling is None or sibling.location != location or not sibling.is_sibling_of(project):
-            sibling = self._sibling = Project(location, project.root, project.services, project)
-        sibling.mark_stale()
-        try:
-            with sibling.in_use():
-                yield sibling
-        finally:
-            sibling.disconnect()
 
     def build(self, project: Project, definition: Definition, *given: str) -> CommandOutcome:
         """Build the node of a model, seed or test cell."""
@@ -172,11 +158,11 @@ class Builder:
                 and line_that_made(definition.text, failed.sql, failed.error_line)
             )
             error.places = [Place.within(CELL, definition.text, line)] if line else []
-            project.advise_building(error, nodes.parents(project, node))
+            advise_building(error, project, nodes.parents(project, node))
             raise
 
     def _node_of(self, project: Project, definition: Definition) -> Any:
-        made = nodes.defined_by(project, definition, self._definitions.layout.homes[definition.key].paths[:1])
+        made = defined_by(project, definition, self._definitions.layout.homes[definition.key].paths[:1])
         return made[0] if made else None
 
     def _cell_job(self, project: Project, node: Any, command: str, given: Sequence[str]) -> Job:
@@ -190,6 +176,10 @@ class Builder:
             outcome = commands.run(job)
         finally:
             self._builds.note_job(job)
+        for node in outcome.nodes:
+            if isinstance(node.error, InternalError):  # dbt has caught it, as it does any error of a node.
+                node.error.hints.append(f"It arose in {node.unique_id}. Other nodes may have been built.")
+                raise node.error
         failed_tests = [node for node in outcome.nodes if node.failures and node.resource_type == "test"]
         for test in failed_tests[:_MOST_FAILURES_SHOWN]:
             test.rows = self._fetch(job.project, "{{ py.sql }}", FAILING_ROWS, sql=test.sql)
@@ -209,7 +199,8 @@ class Builder:
         try:
             return self._cells.run(project, Query(text, python, limit=limit)).result
         except DbtMagicError as error:
-            project.console.warn(f"Its rows could not be read: {error.message}")
+            reason = error if isinstance(error, InternalError) else error.message
+            project.console.warn(f"Its rows could not be read: {reason}")
             return None
 
 

@@ -10,10 +10,12 @@ from typing import Any
 
 from dbtmagic.engine.context import CellContext
 from dbtmagic.engine.failures import explain
+from dbtmagic.engine.hints import advise_building
 from dbtmagic.engine.patches import pure_calls_only
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.templating.renderer import CellEnvironment, Rendered
 from dbtmagic.engine.templating.scope import Scope
+from dbtmagic.engine.variants import Variants
 from dbtmagic.errors import CELL, NeedsWarehouseError, Place
 from dbtmagic.results.outcomes import QueryOutcome, Statement
 from dbtmagic.warehouses import sqltext
@@ -21,6 +23,7 @@ from dbtmagic.warehouses.gate import failed_statement
 from dbtmagic.wording import shorten
 
 _MOST_NODES_PARSED_WHILE_TYPING = 100
+_VARIANTS_KEPT = 3
 
 
 @dataclass
@@ -80,11 +83,12 @@ class QueryCells:
         self.sets: dict[str, Any] = {}
         """The top-level `set` variables of earlier cells."""
         self._environment = CellEnvironment()
+        self._variants = Variants(_VARIANTS_KEPT)
 
     def run(self, project: Project, query: Query) -> QueryOutcome:
         started = time.perf_counter()
         with (
-            project.with_vars(query.vars) as project,
+            self._variants.for_cell(project, query.vars) as project,
             project.connection.gate.recording() as sent,
             self.cell(project, query) as context,
         ):
@@ -95,22 +99,22 @@ class QueryCells:
             before = len(sent)
             try:
                 response, result = project.connection.run(statements, query.limit)
-            except Exception as error:
+            except Exception as error:  # Each driver has errors of its own.
                 raise _placed(error, project, query, compiled, statements, sent[before:]) from None
         seconds = time.perf_counter() - started
         return QueryOutcome(project.scrubber(compiled.sql), result, response, sent, seconds)
 
     def compile(self, project: Project, query: Query) -> Compiled:
-        with project.with_vars(query.vars) as project, self.cell(project, query) as context:
+        with self._variants.for_cell(project, query.vars) as project, self.cell(project, query) as context:
             return self._compile(project, context, query, self.sets)
 
     def preview(self, project: Project, query: Query, drafts: str) -> Compiled:
         """Compile without a trace: nothing is sent, stored, set or printed."""
         is_large = len(project.manifest.nodes) > _MOST_NODES_PARSED_WHILE_TYPING
-        if query.vars and is_large and not project.is_parsed_with(query.vars):
+        if query.vars and is_large and self._variants.needs_new_parse(project, query.vars):
             raise NeedsWarehouseError("These vars need a new parse of the project. Run the cell to see it.")
         with (
-            project.with_vars(query.vars) as project,
+            self._variants.for_cell(project, query.vars) as project,
             _dry(project),
             self.cell(project, query, drafts) as context,
             pure_calls_only(),
@@ -124,9 +128,9 @@ class QueryCells:
             try:
                 with project.connection.cell(autocommit=query.autocommit):
                     yield context
-            except Exception as error:
+            except Exception as error:  # Jinja can raise anything.
                 explained = explain(error, project)
-                project.advise_building(explained, list(context.refs.values()))
+                advise_building(explained, project, list(context.refs.values()))
                 raise explained from None
 
     def _compile(

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
+from dbtmagic.base.faults import internal_error, own_fault
 from dbtmagic.base.folders import new_session_folder
 from dbtmagic.base.location import CHECKPOINTS, Location
 from dbtmagic.base.reporting import Console
@@ -20,9 +21,10 @@ from dbtmagic.engine.builds.tracker import BuildTracker
 from dbtmagic.engine.causes import undecodable_settings
 from dbtmagic.engine.failures import explain
 from dbtmagic.engine.files import ProjectFiles
-from dbtmagic.engine.project import Project, SessionServices
+from dbtmagic.engine.project import Project
 from dbtmagic.engine.reader import Overlay
 from dbtmagic.engine.runtime import LOCK
+from dbtmagic.engine.state import SessionServices
 from dbtmagic.errors import DbtMagicError, ProjectError
 from dbtmagic.results.registry import Registry
 from dbtmagic.settings import Settings
@@ -53,7 +55,7 @@ class Workspace:
 
     def _overlay_for(self, files: ProjectFiles) -> Overlay:
         overlay, project = self.definitions.overlay_for(files), self.project
-        if project.is_open and project.manifest and overlay.keys() - project.overlay.keys():
+        if project.has_manifest and overlay.keys() - project.overlay.keys():
             self.builds.project_relations.note(project)
         return overlay
 
@@ -83,7 +85,7 @@ class Workspace:
                 for note in interrupt.__dict__.pop("__notes__", ()):
                     console.warn(note)
                 raise
-            except Exception as error:
+            except Exception as error:  # No error leaves unexplained, or with a secret in it.
                 failure = self._explained(error)
             else:
                 return
@@ -96,12 +98,17 @@ class Workspace:
     def _explained(self, error: Exception) -> DbtMagicError:
         project = self.project
         explained: DbtMagicError
-        if unreadable := undecodable_settings(error):
-            explained = unreadable
-        elif project.is_open:
-            explained = explain(error, project)
-        else:
-            explained = error if isinstance(error, DbtMagicError) else ProjectError(str(error))
+        try:
+            if unreadable := undecodable_settings(error):
+                explained = unreadable
+            elif project.is_open:
+                explained = explain(error, project)
+            elif isinstance(error, DbtMagicError):
+                explained = error
+            else:
+                explained = own_fault(error) or ProjectError(str(error))
+        except Exception as fault:  # Whatever goes wrong in explaining is ours.
+            explained = internal_error(fault)
         explained.scrub(project.scrubber)
         return explained
 

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from collections import ChainMap
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from dbt.adapters.contracts.connection import AdapterResponse
 
+from dbtmagic.engine import debugger
 from dbtmagic.engine.seeds import load_seed
+from dbtmagic.engine.state import ProjectState
 from dbtmagic.results.result import Result
-
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
 
 _STATEMENT_MACROS = ("macro.dbt.statement", "macro.dbt.noop_statement")
 MAIN = "main"
 
 
-def extend_context(context: Any, values: dict[str, Any], project: Project) -> None:
+def extend_context(context: Any, values: dict[str, Any], project: ProjectState) -> None:
     if not hasattr(values.get("debug"), "macro"):
         values["debug"] = _Debug(project if context.provider.execute else None)
     if not context.provider.execute:
@@ -53,23 +52,21 @@ class _Debug(jinja2.Undefined):
     __slots__ = ("_project",)
     unsafe_callable = alters_data = False  # Jinja asks for these before a call.
 
-    def __init__(self, project: Project | None) -> None:
+    def __init__(self, project: ProjectState | None) -> None:
         super().__init__(name="debug")
         self._project = project
 
     @jinja2.pass_context
     def __call__(self, context: Any) -> str:  # type: ignore[override]
         if self._project and not self._project.connection.gate.dry:
-            from dbtmagic.engine.debugger import stop
-
-            stop(self._project, context)
+            debugger.stop(self._project, context)
         return ""
 
 
 class NamedResults:
     """The results that a context sees: its own, those of dbt's and packages' macros, and the registry."""
 
-    def __init__(self, context: Any, project: Project) -> None:
+    def __init__(self, context: Any, project: ProjectState) -> None:
         self._context = context
         self._project = project
         self._own: dict[str, Result] = {}

@@ -5,30 +5,29 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dbt.artifacts.schemas.freshness import FreshnessExecutionResultArtifact, FreshnessResult
 from dbt.artifacts.schemas.run import RunResultsArtifact
 from dbt_common.utils.encoding import JSONEncoder
 
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
+from dbtmagic.engine.state import ProjectState
 
 
-def is_private(project: Project, path: str | Path) -> bool:
+def is_private(project: ProjectState, path: str | Path) -> bool:
     """Whether a path is among the session's artifacts, and not in a folder that the user named."""
     return Path(path).is_relative_to(project.artifacts)
 
 
-def write_sql(project: Project, path: str, sql: str) -> None:
+def write_sql(project: ProjectState, path: str, sql: str) -> None:
     _write(Path(path), project.scrubber(sql))
 
 
-def write_manifest(project: Project, manifest: Any) -> None:
+def write_manifest(project: ProjectState, manifest: Any) -> None:
     _write_json(project, project.artifacts / "manifest.json", manifest.writable_manifest())
 
 
-def write_results(project: Project, path: str, results: Any) -> None:
+def write_results(project: ProjectState, path: str, results: Any) -> None:
     """What a task gave, as its run_results.json or sources.json."""
     if isinstance(results, FreshnessResult):
         artifact = FreshnessExecutionResultArtifact.from_result(results)
@@ -39,7 +38,7 @@ def write_results(project: Project, path: str, results: Any) -> None:
     _write_json(project, Path(path), artifact)
 
 
-def _write_json(project: Project, path: Path, artifact: Any) -> None:
+def _write_json(project: ProjectState, path: Path, artifact: Any) -> None:
     content = artifact.to_dict(omit_none=False, context={"artifact": True})
     _write(path, json.dumps(project.scrubber.within(content), cls=JSONEncoder))
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from dbt.adapters.factory import get_adapter_package_names
 from dbt.cli.main import cli
 from dbt.config.profile import read_profile
 from dbt.graph.selector_methods import MethodName
 
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
+from dbtmagic.engine.project import Project
 
 
 class ColumnInfo(NamedTuple):

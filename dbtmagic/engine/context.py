@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from dbt.clients.jinja import MacroGenerator
@@ -15,9 +15,7 @@ from dbtmagic.engine.configuration import give_macros
 from dbtmagic.engine.ephemerals import Ephemerals
 from dbtmagic.engine.isolation import Containers, copy_containers
 from dbtmagic.engine.manifests import working_copy
-
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
+from dbtmagic.engine.state import ProjectState
 
 _THIS = jinja2.StrictUndefined(
     hint="A query cell has no `this`. Use it in a model cell: %%dbt model NAME", name="this"
@@ -38,11 +36,13 @@ class _Provider(RuntimeProvider):  # type: ignore[misc]
 
 
 class CellContext:
-    def __init__(self, project: Project, drafts: str = "") -> None:
+    def __init__(self, project: ProjectState, drafts: str = "") -> None:
         """`drafts` holds macros that only this context knows."""
         self._project = project
         config = project.configuration.config
-        self._manifest = project.deferred(working_copy(project.manifest))
+        self._manifest = working_copy(project.manifest)
+        if project.state_manifest:
+            self._manifest.merge_from_artifact(project.state_manifest)
         give_macros(project.connection.adapter, self._manifest)
         self._node = SqlBlockParser(config, self._manifest, config).parse_remote("", "inline_query")
         self._manifest.nodes.pop(self._node.unique_id, None)

@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-import sys
+import inspect
 import threading
 import traceback
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 
 from dbtmagic.engine import places
 from dbtmagic.engine.failures import explain
 from dbtmagic.engine.runtime import active
-from dbtmagic.engine.tracing import Describer, innermost_template_frame, locals_at, own_variables
-from dbtmagic.errors import CELL, CompilationError
-
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
+from dbtmagic.engine.state import ProjectState
+from dbtmagic.engine.template_values import Describer, innermost_template_frame, locals_at, own_variables
+from dbtmagic.errors import CELL, CompilationError, InternalError
 
 PROMPT = "jinja> "
 _HELP = "Type a Jinja expression, or: v (variables), w (where), c (continue), q (quit the cell)."
 _ONE_PROMPT = threading.RLock()  # A build renders on several threads.
 
 
-def stop(project: Project, context: Any) -> None:
+def stop(project: ProjectState, context: Any) -> None:
     frame = innermost_template_frame()
     if frame is None:
         return
@@ -35,13 +33,14 @@ def stop(project: Project, context: Any) -> None:
 
 
 class _Prompt:
-    def __init__(self, project: Project, frame: FrameType, context: Any) -> None:
+    def __init__(self, project: ProjectState, frame: FrameType, context: Any) -> None:
         self._project, self._frame = project, frame
-        self._ask = (active() or project.runtime).prompts.ask
+        runtime = active()
+        self._ask = runtime.prompts.ask if runtime else input
         self._say = project.console.note
         self._describe = Describer(project.scrubber)
         self._names = {**context.get_all(), **locals_at(frame)}
-        stack = list(traceback.walk_stack(sys._getframe()))
+        stack = list(traceback.walk_stack(inspect.currentframe()))
         is_magic = project.registry.cell is not None  # The editor numbers the line of the magic as 1.
         self._places = [
             replace(place, line=place.line + is_magic) if place.label == CELL and place.line else place
@@ -78,6 +77,7 @@ class _Prompt:
             value = environment.compile_expression(expression, undefined_to_none=False)(self._names)
             if isinstance(value, jinja2.Undefined):
                 value._fail_with_undefined_error()
-        except Exception as error:
-            return explain(error, self._project).message
+        except Exception as error:  # An expression can raise anything, and the prompt goes on.
+            explained = explain(error, self._project)
+            return str(explained) if isinstance(explained, InternalError) else explained.message
         return self._describe(value)

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dbt.compilation import Compiler
 from dbt.contracts.graph.nodes import InjectedCTE
 
 from dbtmagic.engine.manifests import fresh, working_copy
+from dbtmagic.engine.state import ProjectState
 from dbtmagic.warehouses import sqltext
-
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
 
 
 class _InMemoryCompiler(Compiler):  # type: ignore[misc]
@@ -22,7 +20,9 @@ class _InMemoryCompiler(Compiler):  # type: ignore[misc]
 
 
 class Ephemerals:
-    def __init__(self, project: Project, config: Any, manifest: Any, node: Any, refs: dict[str, Any]) -> None:
+    def __init__(
+        self, project: ProjectState, config: Any, manifest: Any, node: Any, refs: dict[str, Any]
+    ) -> None:
         """`node` stands for the cell. The models that are inlined, and their parents, are added to `refs`."""
         self._project = project
         self._manifest = manifest

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from dbt_common.events.base_types import EventLevel
@@ -26,7 +28,7 @@ class Events(EventManager):  # type: ignore[misc]
         self.show_nodes = False
         self.show_everything = False
         self.muted = False
-        self.said: set[str] | None = None
+        self._warnings_shown: set[str] | None = None
         """When set, the warnings already shown, which are not shown again."""
         self.warn_error = bool(getattr(flags, "WARN_ERROR", False))
         if options := getattr(flags, "WARN_ERROR_OPTIONS", None):
@@ -34,6 +36,15 @@ class Events(EventManager):  # type: ignore[misc]
         self.require_warn_or_error_handling = getattr(
             flags, "require_all_warnings_handled_by_warn_error", False
         )
+
+    @contextmanager
+    def warning_once(self, shown: set[str]) -> Iterator[None]:
+        """Meanwhile skip the warnings that are in `shown`, and add the others to it."""
+        self._warnings_shown = shown
+        try:
+            yield
+        finally:
+            self._warnings_shown = None
 
     def fire_event(
         self, e: Any, level: Any = None, node: Any = None, force_warn_or_error_handling: bool = False
@@ -65,8 +76,8 @@ class Events(EventManager):  # type: ignore[misc]
         message = event.message()
         if event.code().startswith(_DEPRECATION_CODE) and not self.show_nodes:
             return
-        if self.said is not None:
-            if message in self.said:
+        if self._warnings_shown is not None:
+            if message in self._warnings_shown:
                 return
-            self.said.add(message)
+            self._warnings_shown.add(message)
         self.console.warn(message)

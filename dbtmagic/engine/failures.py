@@ -7,21 +7,23 @@ import re
 import textwrap
 import traceback
 from pathlib import Path
-from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from dbt.adapters.exceptions import FailedToConnectError
 from dbt.exceptions import TargetNotFoundError
 from dbt_common.exceptions import DbtDatabaseError, MacroReturn
 
+from dbtmagic.base.faults import Frames, causes_of, own_fault
 from dbtmagic.engine import places
 from dbtmagic.engine.files import Entry
+from dbtmagic.engine.state import ProjectState
 from dbtmagic.errors import (
     CELL,
     CompilationError,
     DatabaseError,
     DbtMagicError,
+    InternalError,
     LimitError,
     Place,
     UsageError,
@@ -30,18 +32,18 @@ from dbtmagic.results.outcomes import Statement
 from dbtmagic.warehouses.gate import failed_statement
 from dbtmagic.wording import did_you_mean
 
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
-
 _HEADING = re.compile(r"^\s*(?:Runtime|Compilation|Database|Parsing|Validation) Error(?: in [^\n]*)?\n")
 _UNDEFINED = re.compile(r"'(\w+)' is undefined|has no attribute '(\w+)'")
 _LINE_IN_MESSAGE = re.compile(r"near line (\d+)|\((\d+):\d+\)|at (\d+):\d+")
 _MOST_PLACES = 24
 
 
-def explain(error: BaseException, project: Project, node: Any = None) -> DbtMagicError:
+def explain(error: BaseException, project: ProjectState, node: Any = None) -> DbtMagicError:
     """The error to show for `error`, which arose in a cell or while dbt ran `node`."""
     chain = _chain(error)
+    if fault := own_fault(error):
+        fault.hints += _take_notes(chain)
+        return fault
     frames = frames_of(error)
     own = next((link for link in chain if isinstance(link, DbtMagicError)), None)
     explained = own or _translate(chain, project)
@@ -56,14 +58,20 @@ def explain(error: BaseException, project: Project, node: Any = None) -> DbtMagi
         _point_at_failing_sql(explained, statement, frames, project, node)
     elif getattr(node, "language", None) == "python":
         explained.places = _python_places(frames, node, project) or explained.places
-    notes = [note for link in chain for note in link.__dict__.pop("__notes__", ())]
-    explained.hints += notes
+    explained.hints += _take_notes(chain)
     return explained
 
 
-def explain_file(error: Exception, entry: Entry, project: Project) -> DbtMagicError:
-    """The error to show for a file that could not be parsed."""
+def _take_notes(chain: list[BaseException]) -> list[str]:
+    """What was added on the way up, such as which writes were rolled back."""
+    return [note for link in chain for note in link.__dict__.pop("__notes__", ())]
+
+
+def explain_file(error: Exception, entry: Entry, project: ProjectState) -> DbtMagicError:
+    """The error to show for a file that could not be parsed. A fault of ours is raised: the file is sound."""
     explained = explain(error, project)
+    if isinstance(explained, InternalError):
+        raise explained from None
     text = project.text(entry)
     line, fragment = None, text.strip()
     chain = _chain(error)
@@ -90,21 +98,18 @@ def explain_file(error: Exception, entry: Entry, project: Project) -> DbtMagicEr
     return explained
 
 
-def _chain(error: BaseException | None) -> list[BaseException]:
-    chain: list[BaseException] = []
-    while error is not None and error not in chain and not isinstance(error, MacroReturn):
-        chain.append(error)
-        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
-    return chain
+def _chain(error: BaseException) -> list[BaseException]:
+    # dbt's `return` is an exception, and no cause of what is raised while it is handled.
+    return list(itertools.takewhile(lambda link: not isinstance(link, MacroReturn), causes_of(error)))
 
 
-def frames_of(error: BaseException) -> list[tuple[FrameType, int]]:
+def frames_of(error: BaseException) -> Frames:
     """The frames that `error` and its causes passed through, outermost first, each with its line."""
     steps = itertools.chain.from_iterable(traceback.walk_tb(link.__traceback__) for link in _chain(error))
     return list(dict(steps).items())
 
 
-def _translate(chain: list[BaseException], project: Project) -> DbtMagicError:
+def _translate(chain: list[BaseException], project: ProjectState) -> DbtMagicError:
     if statement := next(filter(None, map(failed_statement, chain)), None):
         return DatabaseError(_tidy(statement.response))
     for link in chain:
@@ -133,29 +138,29 @@ def _tidy(message: str) -> str:
     return message.strip()
 
 
-def _unknown_target(error: Any, project: Project) -> CompilationError:
-    manifest, name = project.manifest, error.target_name
+def _unknown_target(error: Any, project: ProjectState) -> CompilationError:
+    name = error.target_name
     is_source = error.target_kind == "source"
     what = f"{'source' if is_source else 'model, seed or snapshot'} named {name!r}"
     what += f" with version {error.target_version!r}" if error.target_version is not None else ""
     what += f" in package {error.target_package!r}" if error.target_package else ""
     if error.disabled:
         return CompilationError(f"The {what} is disabled.")
-    if manifest is None:
+    if not project.has_manifest:
         known = [Path(entry.relative).stem for entry in project.files.own("model", "seed") if not is_source]
         known += [Path(path).stem for path in project.overlay if not is_source]
     elif is_source:
-        known = [f"{source.source_name}.{source.name}" for source in manifest.sources.values()]
+        known = [f"{source.source_name}.{source.name}" for source in project.manifest.sources.values()]
     else:
-        known = [node.name for node in manifest.nodes.values() if node.is_refable]
+        known = [node.name for node in project.manifest.nodes.values() if node.is_refable]
     broken = [f"It may be in a broken file. {problem.as_error()}" for problem in project.problems[:1]]
     return CompilationError(f"There is no {what}.", did_you_mean(name, set(known) - {name}), *broken)
 
 
-def _undefined(error: jinja2.UndefinedError, project: Project) -> CompilationError:
+def _undefined(error: jinja2.UndefinedError, project: ProjectState) -> CompilationError:
     message = str(error)
     named = _UNDEFINED.search(message)
-    if not named or "Did you mean" in message or project.manifest is None:
+    if not named or "Did you mean" in message or not project.has_manifest:
         return CompilationError(message)
     macros = {macro.name for macro in project.manifest.macros.values()}
     return CompilationError(f"{message}.".replace("..", "."), did_you_mean(named[1] or named[2], macros))
@@ -173,9 +178,7 @@ def _without_plumbing(found: list[Place]) -> list[Place]:
     return wanted
 
 
-def _syntax_place(
-    chain: list[BaseException], frames: list[tuple[FrameType, int]], project: Project
-) -> list[Place]:
+def _syntax_place(chain: list[BaseException], frames: Frames, project: ProjectState) -> list[Place]:
     """Text that does not compile has no frame of its own."""
     syntax = next((link for link in chain if isinstance(link, jinja2.TemplateSyntaxError)), None)
     if syntax is None:
@@ -191,7 +194,7 @@ def _syntax_place(
     return []
 
 
-def _python_places(frames: list[tuple[FrameType, int]], node: Any, project: Project) -> list[Place]:
+def _python_places(frames: Frames, node: Any, project: ProjectState) -> list[Place]:
     """The lines of a Python model that ran in this process. dbt appends its own code, `dbtObj` among it."""
     length = node.raw_code.count("\n") + 1
     lines = (line for frame, line in frames if "dbtObj" in frame.f_globals and line <= length)
@@ -201,8 +204,8 @@ def _python_places(frames: list[tuple[FrameType, int]], node: Any, project: Proj
 def _point_at_failing_sql(
     explained: DbtMagicError,
     statement: Statement,
-    frames: list[tuple[FrameType, int]],
-    project: Project,
+    frames: Frames,
+    project: ProjectState,
     node: Any,
 ) -> None:
     """Move from the line that sent a failing statement to the line that wrote its failing part."""

@@ -6,20 +6,18 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx
 from dbt.contracts.state import PreviousState
 from dbt.graph import Graph, NodeSelector, parse_difference
 from dbt_common.events.contextvars import task_contextvars
 
+from dbtmagic.engine.state import ProjectState
 from dbtmagic.errors import UsageError
 
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
 
-
-def relational(project: Project) -> list[Any]:
+def relational(project: ProjectState) -> list[Any]:
     """Every model, seed, snapshot and source."""
     manifest = project.manifest
     return [*(node for node in manifest.nodes.values() if node.is_refable), *manifest.sources.values()]
@@ -30,7 +28,7 @@ def label(node: Any) -> str:
     return str(node.search_name)
 
 
-def named(project: Project, name: str) -> list[Any]:
+def named(project: ProjectState, name: str) -> list[Any]:
     """The nodes that a name stands for. As in `ref`, the project's own come first.
 
     It may have a package, a folder, a version or a file's ending: `shop.orders`, `marts/orders`, `orders.v2`.
@@ -65,7 +63,7 @@ def parent_ids(node: Any) -> list[str]:
     return list(dict.fromkeys(getattr(getattr(node, "depends_on", None), "nodes", ())))
 
 
-def parents(project: Project, node: Any) -> list[Any]:
+def parents(project: ProjectState, node: Any) -> list[Any]:
     manifest = project.manifest
     return list(filter(None, (manifest.nodes.get(k) or manifest.sources.get(k) for k in parent_ids(node))))
 
@@ -79,7 +77,7 @@ def snapshot_columns(node: Any) -> list[str]:
     return [getattr(node.config.snapshot_meta_column_names, name) or name for name in added]
 
 
-def declared_keys(project: Project, node: Any) -> Iterator[list[str]]:
+def declared_keys(project: ProjectState, node: Any) -> Iterator[list[str]]:
     """What the project says is unique in a node: its `unique_key`, then its unique tests and constraints."""
     if node.resource_type == "snapshot":  # Its `unique_key` comes once for each version of a row.
         yield snapshot_columns(node)[:1]
@@ -99,7 +97,7 @@ def declared_keys(project: Project, node: Any) -> Iterator[list[str]]:
         yield list(primary_key)
 
 
-def relation_in_state(project: Project, node: Any, state: Path) -> str:
+def relation_in_state(project: ProjectState, node: Any, state: Path) -> str:
     """The relation that another run's manifest has for `node`."""
     manifest = _state(project, state).manifest
     if manifest is None:
@@ -120,7 +118,7 @@ def refreshable(node: Any) -> Iterator[None]:
 
 
 def selected(
-    project: Project, selectors: Sequence[str], exclude: Sequence[str], named: str | None
+    project: ProjectState, selectors: Sequence[str], exclude: Sequence[str], named: str | None
 ) -> list[str]:
     """The unique ids that selectors choose, or one `named` in selectors.yml. Tests are left out."""
     manifest, config = project.manifest, project.configuration.config
@@ -137,11 +135,11 @@ def selected(
     return [key for key in members if key in chosen]
 
 
-def declared_in(project: Project, paths: list[str]) -> list[str]:
+def declared_in(project: ProjectState, paths: list[str]) -> list[str]:
     """The unique ids of the sources, exposures and snapshots in the project's YAML files at `paths`."""
     files = (project.manifest.files.get(f"{project.name}://{path}") for path in paths)
     return [key for file in files if file for key in (*file.sources, *file.exposures, *file.snapshots)]
 
 
-def _state(project: Project, folder: Path) -> Any:
+def _state(project: ProjectState, folder: Path) -> Any:
     return PreviousState(folder, project.configuration.own_target, project.root)

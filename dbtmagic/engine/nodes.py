@@ -8,21 +8,31 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from dbt.parser.partial import special_override_macros
 
-from dbtmagic.core.definitions.definition import Definition
-
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
+from dbtmagic.engine.state import ProjectState
 
 _CALL = re.compile(r"\b(\w+)\s*\(")
 _DESCRIBED_TYPES = {"models": "model", "seeds": "seed", "snapshots": "snapshot", "analyses": "analysis"}
 _MACRO_NAMES = {"macro": "{0}", "generic test": "test_{0}", "materialization": "materialization_{0}_{1}"}
 
 
-def incremental_files(project: Project, package: str, name: str) -> set[str]:
+class CellDefinition(Protocol):
+    """What a cell defines, as far as is needed to find it in the manifest."""
+
+    @property
+    def kind(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def package(self) -> str | None: ...
+    @property
+    def adapter(self) -> str | None: ...
+
+
+def incremental_files(project: ProjectState, package: str, name: str) -> set[str]:
     """The file names of the incremental models that `name` names, as a model or as a file."""
     models = (
         node
@@ -34,16 +44,16 @@ def incremental_files(project: Project, package: str, name: str) -> set[str]:
     return {stem for model, stem in stems if name in (model, stem)}
 
 
-def package_names(project: Project) -> set[str]:
+def package_names(project: ProjectState) -> set[str]:
     return set(project.configuration.config.load_dependencies())
 
 
-def default_schema(project: Project) -> str:
+def default_schema(project: ProjectState) -> str:
     credentials = project.configuration.config.credentials
     return ".".join(filter(None, (credentials.database, credentials.schema)))
 
 
-def defined_by(project: Project, definition: Definition, paths: list[str]) -> list[Any]:
+def defined_by(project: ProjectState, definition: CellDefinition, paths: list[str]) -> list[Any]:
     """The enabled nodes or macros that a definition made."""
     manifest = project.manifest
     if pattern := _MACRO_NAMES.get(definition.kind):
@@ -67,7 +77,7 @@ def hooks(node: Any) -> list[str]:
     return [hook.sql for name in ("pre_hook", "post_hook") for hook in getattr(config, name, ())]
 
 
-def undefined_in(project: Project, made: list[Any]) -> Iterator[str]:
+def undefined_in(project: ProjectState, made: list[Any]) -> Iterator[str]:
     """What these nodes use and dbt's parser does not insist on: tests, materializations, a test's parents."""
     manifest = project.manifest
     for node in made:
@@ -90,7 +100,7 @@ def undefined_in(project: Project, made: list[Any]) -> Iterator[str]:
                     yield f"the source {source}.{table}"
 
 
-def can_describe(project: Project, section: str, name: str) -> bool:
+def can_describe(project: ProjectState, section: str, name: str) -> bool:
     """Whether a YAML entry has something to describe. In other sections, the entry is the thing itself."""
     manifest = project.manifest
     if section == "macros":
@@ -101,7 +111,7 @@ def can_describe(project: Project, section: str, name: str) -> bool:
     return any(n.name == name and n.resource_type == kind for n in (*manifest.nodes.values(), *disabled))
 
 
-def relation_names(project: Project) -> set[tuple[str, str]]:
+def relation_names(project: ProjectState) -> set[tuple[str, str]]:
     """The schema and name of each relation that the project builds, in lower case."""
     built = (node for node in project.manifest.nodes.values() if node.relation_name)
     return {(node.schema.lower(), node.alias.lower()) for node in built}
@@ -116,7 +126,7 @@ class Reach:
     names: set[str] = field(default_factory=set)
     macros: set[str] = field(default_factory=set)
 
-    def includes(self, definition: Definition, paths: list[str], *, described: bool = True) -> bool:
+    def includes(self, definition: CellDefinition, paths: list[str], *, described: bool = True) -> bool:
         """`described` also counts YAML that only describes a node."""
         if pattern := _MACRO_NAMES.get(definition.kind):
             name = pattern.format(definition.name, definition.adapter)
@@ -129,7 +139,7 @@ class Reach:
         return not (self.files | self.property_files if described else self.files).isdisjoint(paths)
 
 
-def reach(project: Project, start: Iterable[Any]) -> Reach:
+def reach(project: ProjectState, start: Iterable[Any]) -> Reach:
     manifest, found = project.manifest, Reach()
     pending = [(node, True) for node in start]
     seen = set()
@@ -169,7 +179,7 @@ def reach(project: Project, start: Iterable[Any]) -> Reach:
     return found
 
 
-def parents(project: Project, node: Any) -> list[Any]:
+def parents(project: ProjectState, node: Any) -> list[Any]:
     """The nodes whose relations or SQL go into `node`: its parents, and those of ephemeral parents."""
     found: dict[str, Any] = {}
     pending = list(getattr(node, "depends_on_nodes", ()))
@@ -181,7 +191,7 @@ def parents(project: Project, node: Any) -> list[Any]:
     return list(found.values())
 
 
-def find_cycle(project: Project, start: Iterable[str] | None = None) -> str:
+def find_cycle(project: ProjectState, start: Iterable[str] | None = None) -> str:
     """A circle of refs above `start`, or anywhere, in words; empty if there is none."""
     nodes = project.manifest.nodes
     graph: dict[str, list[str]] = {}

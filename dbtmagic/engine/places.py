@@ -7,24 +7,22 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from dbtmagic.engine.state import ProjectState, text_of
 from dbtmagic.errors import CELL, Place
-
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
 
 _JINJA_TAG = re.compile(r"{{.*?}}|{%.*?%}|{#.*?#}")
 
 
 def in_file(
-    project: Project, package: str, path: str, fragment: str, line: int, macro: str | None = None
+    project: ProjectState, package: str, path: str, fragment: str, line: int, macro: str | None = None
 ) -> Place:
     """The place of a line of `fragment`, which is a part of a project's file or of a session definition."""
     packages = project.configuration.config.load_dependencies()
     file = Path(packages[package].project_root, path) if package in packages else project.root / path
     laid = project.overlay.get(os.path.normpath(path) if package == project.name else f"{package}://{path}")
-    on_disk = file.read_bytes().decode(errors="replace") if file.is_file() else ""
+    on_disk = text_of(file)
     if laid is not None and not (macro and fragment in on_disk):
         source = fragment.lstrip("\n") if macro or fragment not in laid else laid
         skipped = laid.count("\n", 0, laid.find(fragment)) if source is laid else len(source) - len(fragment)
@@ -35,11 +33,11 @@ def in_file(
     return Place.within(label, on_disk, line + on_disk.count("\n", 0, offset), file, macro)
 
 
-def in_macro(project: Project, macro: Any, line: int) -> Place:
+def in_macro(project: ProjectState, macro: Any, line: int) -> Place:
     return in_file(project, macro.package_name, macro.original_file_path, macro.macro_sql, line, macro.name)
 
 
-def in_node(project: Project, node: Any, line: int) -> Place:
+def in_node(project: ProjectState, node: Any, line: int) -> Place:
     return in_file(project, node.package_name, node.original_file_path, node.raw_code, line)
 
 
@@ -47,7 +45,7 @@ def template_of(frame: FrameType) -> Any:
     return frame.f_globals.get("__jinja_template__")
 
 
-def along(project: Project, frames: list[tuple[FrameType, int]]) -> Iterator[Place]:
+def along(project: ProjectState, frames: list[tuple[FrameType, int]]) -> Iterator[Place]:
     """A place for each template among Python frames, outermost first."""
     owners: dict[Any, Any] = {}
     for frame, python_line in frames:

@@ -7,18 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dbt.cli.flags import command_params
 from dbt.cli.types import Command
 from dbt.contracts.state import load_result_state
 
 from dbtmagic.base.location import Location
+from dbtmagic.engine.state import ProjectState
 from dbtmagic.errors import UsageError
 from dbtmagic.results.outcomes import FAILED_STATUSES
-
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
 
 RETRIED_COMMANDS = frozenset({"build", "run", "test", "seed", "snapshot", "clone", "run-operation"})
 _UNFINISHED_STATUSES = FAILED_STATUSES | {"skipped"}
@@ -76,7 +74,7 @@ class Invocation:
 
 
 def previous_invocation(
-    project: Project, flags: Any, given: Sequence[str], last: Invocation | None
+    project: ProjectState, flags: Any, given: Sequence[str], last: Invocation | None
 ) -> Invocation:
     """The session's last command, or the dbt command's if there is none or `given` names a folder."""
     named = {word.partition("=")[0] for word in given}

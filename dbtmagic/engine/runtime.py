@@ -6,21 +6,20 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
 
 import dbt.flags
 import dbt.tracking
+from dbt.adapters.base import BaseAdapter
 from dbt.adapters.factory import FACTORY
+from dbt.cli.flags import Flags
 from dbt_common import ui
-from dbt_common.context import _INVOCATION_CONTEXT_VAR
+from dbt_common.context import _INVOCATION_CONTEXT_VAR, InvocationContext
 from dbt_common.events.event_manager_client import ctx_set_event_manager, get_event_manager
 
+from dbtmagic.engine.events import Events
 from dbtmagic.engine.isolation import Invocation, isolated
 from dbtmagic.engine.prompts import Prompts
-
-if TYPE_CHECKING:
-    from dbtmagic.engine.events import Events
-    from dbtmagic.engine.project import Project
+from dbtmagic.engine.state import ProjectState
 
 LOCK = threading.RLock()
 """Held by whoever uses dbt's globals."""
@@ -28,13 +27,16 @@ LOCK = threading.RLock()
 
 @dataclass
 class Runtime:
-    project: Project
-    flags: Any
-    invocation: Any
+    """What a session installs in dbt's globals."""
+
+    project: ProjectState
+    flags: Flags | None
+    """`None` only while the flags themselves are being parsed."""
+    invocation: InvocationContext
     events: Events
-    adapter: Any = None
+    adapter: BaseAdapter | None = None
     # A user with no cookie folder sends no usage statistics.
-    user: Any = field(default_factory=lambda: dbt.tracking.User(None))
+    user: dbt.tracking.User = field(default_factory=lambda: dbt.tracking.User(None))
     prompts: Prompts = field(default_factory=Prompts)
 
 

@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dbtmagic.base.folders import write_atomically
 from dbtmagic.engine.seed_csv import changed_values, empty_rows, mixes_line_ends, read_rows
+from dbtmagic.engine.state import ProjectState
 from dbtmagic.errors import UsageError
 
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
 
-
-def load_seed(as_in_dbt: Callable[[], Any], node: Any, project: Project) -> Any:
+def load_seed(as_in_dbt: Callable[[], Any], node: Any, project: ProjectState) -> Any:
     """dbt's `load_agate_table`. A session's seed must load exactly; a project's own gets advice."""
     text = project.overlay.get(os.path.normpath(node.original_file_path))
     is_from_cell = text is not None and node.package_name == project.name
@@ -44,7 +42,7 @@ def load_seed(as_in_dbt: Callable[[], Any], node: Any, project: Project) -> Any:
     return table
 
 
-def locate_seed(node: Any, project: Project) -> None:
+def locate_seed(node: Any, project: ProjectState) -> None:
     """Adapters read a seed from `root_path`, so a session's seed needs a real file outside the project."""
     if node.package_name != project.name:
         node.root_path = project.configuration.config.load_dependencies()[node.package_name].project_root

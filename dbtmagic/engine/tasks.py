@@ -21,6 +21,7 @@ from dbtmagic.engine.configuration import give_macros
 from dbtmagic.engine.events import Events
 from dbtmagic.engine.failures import explain
 from dbtmagic.engine.flags import with_flags
+from dbtmagic.engine.hints import advise_building
 from dbtmagic.engine.linking import GraphCompiler
 from dbtmagic.engine.manifests import fresh, working_copy
 from dbtmagic.engine.project import Project
@@ -243,7 +244,7 @@ def _outcome(job: Job, result: Any) -> NodeOutcome:
         outcome.rows = Result(result.agate_table, result.adapter_response, project.settings)
     if (error := job.errors.get(node.unique_id)) is not None:
         outcome.error = explain(error, project, node)
-        project.advise_building(outcome.error, nodes.parents(project, node))
+        advise_building(outcome.error, project, nodes.parents(project, node))
         outcome.error.scrub(project.scrubber)
         outcome.message = outcome.error.message
     return outcome

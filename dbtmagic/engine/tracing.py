@@ -2,32 +2,23 @@
 
 from __future__ import annotations
 
-import reprlib
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sized
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import jinja2
-from dbt.adapters.base import BaseRelation
 from dbt.adapters.factory import get_adapter_package_names
-from jinja2.debug import get_template_locals
-from jinja2.runtime import LoopContext
 
 from dbtmagic.engine import failures, patches, places
 from dbtmagic.engine.places import template_of
+from dbtmagic.engine.state import ProjectState
+from dbtmagic.engine.template_values import Describer, innermost_template_frame, own_variables
 from dbtmagic.errors import CELL, Place
 from dbtmagic.results.outcomes import Statement
-from dbtmagic.wording import count, cut
 
-if TYPE_CHECKING:
-    from dbtmagic.engine.project import Project
-
-LONGEST_VALUE = 2000
 _FRAMES_A_CALL = 2
 
 
@@ -51,74 +42,8 @@ class Call:
     steps: list[Call | Statement] = field(default_factory=list)
 
 
-class Describer(reprlib.Repr):
-    """Values as short text. Secrets go first, since one that is escaped or cut would not be found."""
-
-    def __init__(self, scrub: Callable[[str], str]) -> None:
-        super().__init__()
-        self._scrub = scrub
-        self.maxlevel = 3
-        self.maxlist = self.maxtuple = self.maxset = self.maxdict = 20
-        self.maxstring = self.maxlong = LONGEST_VALUE
-
-    def __call__(self, value: Any) -> str:
-        return cut(self.repr(value), LONGEST_VALUE)
-
-    def repr1(self, value: Any, level: int) -> str:
-        if isinstance(value, jinja2.Undefined):
-            return "undefined"
-        if isinstance(value, str):
-            return repr(cut(self._scrub(value), LONGEST_VALUE))
-        if isinstance(value, BaseRelation):
-            return self._scrub(str(value))
-        if isinstance(value, LoopContext):  # Its own text would run the loop's iterator to its end.
-            return f"<loop at {value.index}>"
-        if isinstance(value, Sized) and hasattr(value, "columns"):
-            names = list(getattr(value, "column_names", value.columns))
-            return f"<table of {count(len(value), 'row')}: {self.repr1(names, 1)}>"
-        return super().repr1(value, level)
-
-    def repr_dict(self, value: dict[Any, Any], level: int) -> str:
-        # In its own order, which `reprlib` would sort.
-        items = [
-            f"{self.repr1(key, level - 1)}: {self.repr1(item, level - 1)}"
-            for (key, item), _ in zip(value.items(), range(self.maxdict * (level > 0)), strict=False)
-        ]
-        return "{" + ", ".join(items + ["..."] * (len(items) < len(value))) + "}"
-
-    def repr_instance(self, value: Any, level: int) -> str:
-        try:
-            return cut(self._scrub(repr(value)), LONGEST_VALUE)
-        except Exception:  # A user's own `__repr__` must not fail the cell.
-            return f"<{type(value).__name__}>"
-
-
-def innermost_template_frame() -> FrameType | None:
-    frame: FrameType | None = sys._getframe()
-    while frame and not template_of(frame):
-        frame = frame.f_back
-    return frame
-
-
-def locals_at(frame: FrameType) -> dict[str, Any]:
-    """The Jinja variables of a template's frame. They include each name that it has looked up."""
-    return get_template_locals({name: value for name, value in frame.f_locals.items() if name != "context"})
-
-
-def own_variables(frame: FrameType) -> dict[str, Any]:
-    """Arguments, loop variables and what was `set`, without macros and the rest of dbt's context."""
-    context = frame.f_locals.get("context")
-    dbts = context.get("context", {}) if context else {}
-    dbts = dbts if isinstance(dbts, Mapping) else {}
-    return {
-        name: value
-        for name, value in locals_at(frame).items()
-        if not callable(value) and name != "py" and not (name in dbts and dbts[name] is value)
-    }
-
-
 class Recorder:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ProjectState) -> None:
         self.steps: list[Call | Statement] = []
         self._project = project
         self._describe = Describer(project.scrubber)

@@ -3,25 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from dbt_common.clients.jinja import MacroFuzzEnvironment
 from jinja2 import nodes
 from jinja2.compiler import Frame
 
+from dbtmagic.engine.templating.scope import Clash, Scope
 from dbtmagic.engine.text_limits import LimitedCodeGenerator
-
-if TYPE_CHECKING:
-    from dbtmagic.engine.templating.renderer import CellEnvironment
-    from dbtmagic.engine.templating.scope import Scope
 
 DEFINED = "dbtmagic_defined"
 _CONSTANTS = (nodes.TemplateData, nodes.Const)
 
 
+class ScopedEnvironment(MacroFuzzEnvironment):
+    """dbt's Jinja environment, with the names that the cell in hand sees."""
+
+    scope: Scope
+
+    def resolve_clash(self, value: object, is_called_or_dotted: bool) -> object:
+        """The generated code calls this for each name that has two meanings."""
+        return value.resolve(is_called_or_dotted) if isinstance(value, Clash) else value
+
+
 class CellCodeGenerator(LimitedCodeGenerator):
     """Between pieces of text, the template yields a line: positive for plain text, negative for Jinja."""
 
-    environment: CellEnvironment
+    environment: ScopedEnvironment
     _qualified: nodes.Node | None = None
 
     def visit_Output(self, node: nodes.Output, frame: Frame) -> None:
@@ -70,7 +78,7 @@ class CellCodeGenerator(LimitedCodeGenerator):
         if node.ctx != "load" or not self.environment.scope.clashes(node.name):
             super().visit_Name(node, frame)
             return
-        self.write("environment.settle(")
+        self.write("environment.resolve_clash(")
         super().visit_Name(node, frame)
         self.write(f", {node is self._qualified})")
 

@@ -11,14 +11,14 @@ from typing import Any
 
 import agate
 import jinja2
-from dbt_common.clients.jinja import BaseMacroGenerator, MacroFuzzEnvironment, get_environment
+from dbt_common.clients.jinja import BaseMacroGenerator, get_environment
 from dbt_common.exceptions import MacroReturn
 from jinja2.utils import LRUCache
 from markupsafe import soft_str
 
 from dbtmagic.engine import isolation
-from dbtmagic.engine.templating.compiler import DEFINED, CellCodeGenerator, shape_of
-from dbtmagic.engine.templating.scope import Clash, Scope, Unprintable
+from dbtmagic.engine.templating.compiler import DEFINED, CellCodeGenerator, ScopedEnvironment, shape_of
+from dbtmagic.engine.templating.scope import Scope, Unprintable
 from dbtmagic.engine.text_limits import limit_environment
 from dbtmagic.errors import CompilationError
 from dbtmagic.results.tables import is_table
@@ -46,9 +46,8 @@ class Rendered:
         return -line if line < 0 else line + self.sql.count("\n", self.offsets[piece - 1], offset)
 
 
-class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
+class CellEnvironment(ScopedEnvironment):  # type: ignore[misc]
     code_generator_class = CellCodeGenerator
-    scope: Scope
     connection: NotebookConnection
 
     def __init__(self) -> None:
@@ -113,9 +112,6 @@ class CellEnvironment(MacroFuzzEnvironment):  # type: ignore[misc]
                     raise sql_too_long(longest)
         finally:
             into.sql = "".join(texts)
-
-    def settle(self, value: Any, is_called_or_dotted: bool) -> Any:
-        return value.settle(is_called_or_dotted) if isinstance(value, Clash) else value
 
     def call(self, context: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         if isinstance(callee, BaseMacroGenerator):

@@ -23,7 +23,7 @@ class Clash:
     name: str
     dbt_value: Any = missing
 
-    def settle(self, is_called_or_dotted: bool) -> Any:
+    def resolve(self, is_called_or_dotted: bool) -> Any:
         name = self.name
         if self.dbt_value is missing:
             raise CompilationError(
