@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import networkx
+from dbt.adapters.base import BaseRelation
 from dbt.contracts.state import PreviousState
 from dbt.graph import Graph, NodeSelector, parse_difference
 from dbt_common.events.contextvars import task_contextvars
@@ -21,6 +22,11 @@ def relational(project: ProjectState) -> list[Any]:
     """Every model, seed, snapshot and source."""
     manifest = project.manifest
     return [*(node for node in manifest.nodes.values() if node.is_refable), *manifest.sources.values()]
+
+
+def is_relation(value: object) -> bool:
+    """Whether a value is one of dbt's relations, as `ref` gives."""
+    return isinstance(value, BaseRelation)
 
 
 def label(node: Any) -> str:
