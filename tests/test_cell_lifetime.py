@@ -1,19 +1,17 @@
 """A definition lives as long as its cell. The extension's part is in tests/lab/test_browser.py."""
 
-import os
 import random
 import shutil
 
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from tests.harness import write_project
+from tests.harness import soak_size, write_project
 from tests.test_definitions import files
 
 pytestmark = pytest.mark.core
 
 ORDERS = {"models/orders.sql": "select 'real' n\n"}
-EDITING_RUNS = int(os.environ.get("EDITING_RUNS", "1"))
 
 
 def macro(value, name="a"):
@@ -198,7 +196,8 @@ class Editor:
         self.write(None)
 
 
-@pytest.mark.parametrize("seed", range(EDITING_RUNS))
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(soak_size(1, 25)))
 @pytest.mark.parametrize("where", ["scratch", "project"])
 def test_random_edits_save_what_a_new_kernel_saves_after_run_all(open_notebook, tmp_path, where, seed):
     edited, fresh = tmp_path / "edited/shop", tmp_path / "fresh/shop"

@@ -115,3 +115,7 @@ def test_a_malformed_seed_names_the_cause_and_the_rest_of_the_project_works(proj
         write_files(nb.root, {"seeds/s.csv": content})
         assert cause in nb.fails("%dbt seed"), content
         assert nb.value("select 1") == 1
+
+
+def test_text_that_would_load_as_nan_is_refused(nb):
+    assert "'NaN' would become the number NaN" in nb.fails("%%dbt seed rates\nrate\n1.5\nNaN")

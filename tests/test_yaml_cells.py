@@ -3,6 +3,8 @@
 import pytest
 import yaml
 
+from tests.harness import write_files
+
 pytestmark = pytest.mark.core
 
 SCHEMA = """\
@@ -93,6 +95,8 @@ def test_edit_gives_the_whole_entry_in_a_cell_that_replaces_it(shop):
     shop(cell.replace("[not_null]", "[unique]"))
     assert saved(shop) == SCHEMA.replace("[not_null]", "[unique]")
     assert "Did you mean 'log'" in shop.fails("%dbt edit yaml:lo")
+    write_files(shop.root, {"models/schema.yml": SCHEMA.replace("    config", "\tconfig")})
+    assert "models/schema.yml cannot be parsed" in shop.fails("%dbt edit yaml:log")
 
 
 def test_a_correction_says_what_the_project_keeps(shop):
@@ -140,3 +144,10 @@ def test_each_file_is_named_once(project):
     nb = project({"models/m.sql": "select 1", "models/schema.yml": both})
     nb(nb.session.edit("yaml:m"))
     assert "yaml m shadows m in models/schema.yml." in nb.printed
+
+
+def test_a_list_that_overrides_another_names_what_that_drops(project):
+    entry = "models: [{{name: m, config: {{post_hook: {}, grants: {{select: {}}}}}}}]".format
+    nb = project({"models/m.sql": "select 1", "models/schema.yml": entry("[select 1]", "[a, b]")})
+    nb("%%dbt yaml y\n" + entry("[select 2]", "[b]"))
+    assert "drops 'select 1' from m.config.post_hook, 'a' from m.config.grants.select." in nb.printed

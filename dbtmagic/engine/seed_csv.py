@@ -129,7 +129,7 @@ def _inferred_changes(texts: Iterator[str], column: agate.Column) -> Iterator[tu
         for text in texts:
             value = kind.cast(text)
             if not _PLAIN_NUMBER.fullmatch(text.strip()):
-                yield text, str(value), "varchar"
+                yield text, str(value) if value.is_finite() else f"the number {value}", "varchar"
             elif is_float and Decimal(repr(float(value))) != value:
                 yield text, repr(float(value)), f'"decimal(38, {_most_decimals(column)})"'
             elif not is_float and not -(2**31) <= value < 2**31:

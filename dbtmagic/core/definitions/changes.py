@@ -72,7 +72,7 @@ def write(root: Path, changes: list[Change], outcome: str) -> None:
         for change in changes:
             _put(root, change, change.after)
             done.append(change)
-    except BaseException as error:
+    except BaseException as error:  # An interrupt too must not leave half a save.
         for change in done:
             _put(root, change, change.before)
         if isinstance(error, OSError):

@@ -137,6 +137,9 @@ def _yaml_entries(project: Project, store: Definitions, name: str) -> Definition
         if not found or {entry.name for entry in find_properties(cell.text)} != {name}:
             return cell
     if not found:
+        for problem in project.problems:
+            if problem.entry.kind == "schema" and name in problem.names:
+                raise problem.as_error()
         known = set()
         for entry in project.files.own("schema"):
             with suppress(OSError, UnicodeDecodeError):

@@ -9,8 +9,8 @@ from dbtmagic.engine.seed_csv import mixes_line_ends
 BYTE_ORDER_MARK = "\ufeff"
 
 
-def in_line_endings_of(host: str, text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in host else text
+def in_line_endings_of(file_text: str, text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in file_text else text
 
 
 def as_in_a_cell(kind: str, text: str) -> str:

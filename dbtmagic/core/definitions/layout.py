@@ -30,7 +30,7 @@ class Home:
     shadows: list[str] = field(default_factory=list)
     """What it hides of the project, or adds to, in words."""
     dropped: list[str] = field(default_factory=list)
-    """What the YAML entries that it replaces had, and it has not."""
+    """What YAML entries lose by it: in an entry that it replaces, or in a list that it overrides."""
     doubled_tests: list[tuple[str, str]] = field(default_factory=list)
     """The tests that it adds beside one of the same kind, each with the name of its entry."""
     changes_block: bool = False
@@ -148,11 +148,11 @@ class Layout:
         placements: dict[str, list[Placement]] = {}
         spread: list[Property] = []
         for entry in find_properties(definition.text):
-            hosts = self._hosts_of(entry)
-            if len(hosts) > 1 and entry.section == "sources":
+            originals = self._entries_added_to(entry)
+            if len(originals) > 1 and entry.section == "sources":
                 spread.append(entry)
                 continue
-            path, original = hosts[0] if hosts else (own_path, None)
+            path, original = originals[0] if originals else (own_path, None)
             placement = Placement(entry.section, entry.index, original.index if original else None)
             placements.setdefault(path, []).append(placement)
             if original:
@@ -170,7 +170,7 @@ class Layout:
         ):
             self._new_property_files.append(own_path)
 
-    def _hosts_of(self, entry: Property) -> list[tuple[str, Property]]:
+    def _entries_added_to(self, entry: Property) -> list[tuple[str, Property]]:
         """The entries that a cell's entry adds to. dbt lets a source's tables be spread over several."""
         same = [
             (path, each)
@@ -184,10 +184,10 @@ class Layout:
 
     def _place_spread_source(self, entry: Property, home: Home, replaces: bool) -> None:
         """Each of the source's entries takes the tables that it has, and the first also the new ones."""
-        hosts = self._hosts_of(entry)
-        known = {name for _, original in hosts for name in original.tables}
-        for path, original in hosts:
-            is_first = original is hosts[0][1]
+        originals = self._entries_added_to(entry)
+        known = {name for _, original in originals for name in original.tables}
+        for path, original in originals:
+            is_first = original is originals[0][1]
             names = [
                 name for name in entry.tables if name in original.tables or (is_first and name not in known)
             ]
@@ -207,13 +207,12 @@ class Layout:
     ) -> None:
         if (shadow := f"{old.name} in {path}") not in home.shadows:  # A model and its metric may share one.
             home.shadows.append(shadow)
-        if replaces:
-            home.dropped += merging.dropped(old.value, new, f"{old.name}.")
-        else:
+        result = new if replaces else merging.merged_mappings(old.value, new)
+        home.dropped += merging.dropped(old.value, result, f"{old.name}.")
+        if not replaces:
             home.doubled_tests += [
                 (old.name, test) for test in merging.doubled_tests(old.value, new, old.name)
             ]
-        result = new if replaces else merging.merged_mappings(old.value, new)
         if path not in self._new_property_files and build_settings(result) != build_settings(old.value):
             if old.section == "models":
                 home.changed_models.add(old.name)

@@ -160,3 +160,6 @@ def dropped(old: YamlMapping, new: YamlMapping, path: str = "") -> Iterator[str]
                     yield from dropped(item, _mapping(kept[position]), f"{name}.")
         elif kept is None and value is not None:
             yield f"{path}{key}"
+        elif isinstance(value, list):
+            remaining = kept if isinstance(kept, list) else [kept]
+            yield from (f"{_canonical(item)!r} from {path}{key}" for item in value if item not in remaining)

@@ -86,7 +86,7 @@ class Definitions:
                 project.parse()
                 for definition in new:
                     self._refuse_if_broken(project, definition, is_replacement=definition.key in before)
-        except BaseException:
+        except BaseException:  # After an interrupt too, the earlier definitions stay in force.
             self._set_claims(claims)
             project.mark_stale()
             raise
@@ -157,7 +157,7 @@ class Definitions:
                 f"dbt would not read the {definition}: .dbtignore or its folder excludes {paths[0]}."
             )
 
-    # Letting go
+    # Forgetting
 
     def runs(self) -> set[CellRun]:
         """The cell runs that have defined something."""
@@ -305,7 +305,8 @@ def _announce_change_of_yaml(
         return
     entries = {entry.identity: entry.value for entry in properties.find_properties(definition.text)}
     for old in properties.find_properties(earlier.definition.text):
-        if left := list(merging.dropped(old.value, entries.get(old.identity, {}), f"{old.name}.")):
+        new = entries.get(old.identity, {})
+        if left := list(merging.dropped(merging.merged_mappings(old.value, new), new, f"{old.name}.")):
             what = listing(left) if old.identity in entries else old.name
             project.console.warn(
                 f"The project keeps what this cell saved before: {what}. "

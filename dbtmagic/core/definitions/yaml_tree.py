@@ -27,6 +27,7 @@ class Node:
     is_block: bool = False
     """Whether it is a list or mapping that is written without brackets."""
     value: Any = None
+    """What PyYAML would load for it."""
     anchor: str | None = None
     alias: str | None = None
     target: Node | None = None
