@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 from dbtmagic.core.consent import Vetting
 from dbtmagic.core.definitions.definition import Definition
@@ -16,6 +15,7 @@ from dbtmagic.core.querying import Query, QueryCells
 from dbtmagic.engine import commands, nodes
 from dbtmagic.engine.builds.tracker import BuildTracker
 from dbtmagic.engine.hints import advise_building
+from dbtmagic.engine.node_types import Macro, ManifestNode, SelectedNode
 from dbtmagic.engine.places import line_that_made
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.retry import RETRIED_COMMANDS, Invocation, Progress, previous_invocation
@@ -33,6 +33,8 @@ _COMMAND_OF_CELL = {"model": "run", "seed": "seed", "test": "test"}
 
 
 class Builder:
+    """Runs commands and builds for one workspace, and remembers the last command for `retry`."""
+
     def __init__(self, definitions: Definitions, builds: BuildTracker) -> None:
         self.docs = DocsServer()
         self._definitions = definitions
@@ -77,7 +79,7 @@ class Builder:
         )
         vetting = Vetting(self._definitions, self._builds, IN_PLACE in invocation.given)
 
-        def vet(job: Job, selected: list[Any]) -> None:
+        def vet(job: Job, selected: list[SelectedNode]) -> None:
             vetting(job, selected)
             invocation.progress.has_begun = True
 
@@ -128,9 +130,9 @@ class Builder:
             built.rows = self._first_rows(project, node)
         return outcome
 
-    def compiled_sql(self, project: Project, node: Any, *given: str) -> str:
+    def compiled_sql(self, project: Project, node: ManifestNode, *given: str) -> str:
         """A model's SQL as a build would compile it now, with its ephemeral CTEs."""
-        if node.language == "python":
+        if getattr(node, "language", None) == "python":
             raise UsageError(
                 f"{node.name} is a Python model, which has no SQL and gives rows only when built."
             )
@@ -145,27 +147,23 @@ class Builder:
         node = self._node_of(project, definition)
         if node is None:
             raise UsageError(f"The {definition} is disabled.")
-        sql = f"{node.config.get('sql_header') or ''}\n{self.compiled_sql(project, node, *given)}".lstrip(
-            "\n"
-        )
+        header = node.config.get("sql_header") or ""
+        sql = f"{header}\n{self.compiled_sql(project, node, *given)}".lstrip("\n")
         try:
             return self._cells.run(project, Query("{{ py.sql }}", {"sql": sql}, limit=limit))
         except DbtMagicError as error:
-            failed = error.statement
-            line = (
-                failed
-                and failed.error_line
-                and line_that_made(definition.text, failed.sql, failed.error_line)
-            )
+            line = None
+            if (failed := error.statement) and failed.error_line:
+                line = line_that_made(definition.text, failed.sql, failed.error_line)
             error.places = [Place.within(CELL, definition.text, line)] if line else []
             advise_building(error, project, nodes.parents(project, node))
             raise
 
-    def _node_of(self, project: Project, definition: Definition) -> Any:
+    def _node_of(self, project: Project, definition: Definition) -> ManifestNode | None:
         made = defined_by(project, definition, self._definitions.layout.homes[definition.key].paths[:1])
-        return made[0] if made else None
+        return next((node for node in made if not isinstance(node, Macro)), None)
 
-    def _cell_job(self, project: Project, node: Any, command: str, given: Sequence[str]) -> Job:
+    def _cell_job(self, project: Project, node: ManifestNode, command: str, given: Sequence[str]) -> Job:
         # The job names its node itself. Models see the selection, and it has dbt report an ephemeral one.
         flags = commands.flags_for(project, [command], [*_for_dbt(given), "--select", node.name])
         vetting = Vetting(self._definitions, self._builds, IN_PLACE in given)
@@ -187,14 +185,14 @@ class Builder:
             raise _failure(outcome)
         return outcome
 
-    def _first_rows(self, project: Project, node: Any) -> Result | None:
+    def _first_rows(self, project: Project, node: ManifestNode) -> Result | None:
         rows = project.settings.display_rows
         ref = "ref(py.package, py.name, version=py.version)"
         text = f"{{{{ get_limit_subquery_sql('select * from ' ~ {ref}, {rows + 1}) }}}}"
         version = getattr(node, "version", None)
         return self._fetch(project, text, rows, package=node.package_name, name=node.name, version=version)
 
-    def _fetch(self, project: Project, text: str, limit: int, **python: Any) -> Result | None:
+    def _fetch(self, project: Project, text: str, limit: int, **python: object) -> Result | None:
         """Rows to show beside an outcome, which stands whether or not they can be read."""
         try:
             return self._cells.run(project, Query(text, python, limit=limit)).result

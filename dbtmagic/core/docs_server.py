@@ -6,8 +6,8 @@ import threading
 from collections.abc import Sequence
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
+from dbtmagic.engine.commands import Flags
 from dbtmagic.engine.project import Project
 from dbtmagic.errors import UsageError
 
@@ -15,15 +15,17 @@ _LOOPBACK = "127.0.0.1"
 
 
 class _QuietHandler(SimpleHTTPRequestHandler):
-    def log_message(self, *_: Any) -> None:
+    def log_message(self, *_: object) -> None:
         """Requests would otherwise be printed into whichever cell ran last."""
 
 
 class DocsServer:
+    """At most one server of a project's generated docs."""
+
     def __init__(self) -> None:
         self._server: ThreadingHTTPServer | None = None
 
-    def serve(self, project: Project, flags: Any, given: Sequence[str]) -> str:
+    def serve(self, project: Project, flags: Flags, given: Sequence[str]) -> str:
         """Start serving, in place of any earlier server, and give the address."""
         folder = project.root / flags.TARGET_PATH if flags.TARGET_PATH else project.configuration.own_target
         if not (folder / "index.html").is_file():

@@ -18,7 +18,9 @@ class UnknownMacroError(UsageError, AttributeError):
 class Macros:
     """A macro, or a package of them. Each use looks the name up afresh, so it follows edits."""
 
-    def __init__(self, in_cell: Callable[[], AbstractContextManager[Mapping[str, Any]]], *path: str) -> None:
+    def __init__(
+        self, in_cell: Callable[[], AbstractContextManager[Mapping[str, object]]], *path: str
+    ) -> None:
         self._in_cell = in_cell
         self._path = path
 
@@ -30,7 +32,7 @@ class Macros:
             inner._find(context)
         return inner
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         with self._in_cell() as context:
             # The value may be dbt's own, such as a part of `graph`, and Python is free to change it.
             return copy_containers(self._find(context)(*args, **kwargs), {})

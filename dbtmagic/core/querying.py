@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 from dbtmagic.engine.context import CellContext
 from dbtmagic.engine.failures import explain
@@ -31,11 +30,11 @@ class Query:
     """A query cell and its options."""
 
     text: str
-    python: Mapping[str, Any] = field(default_factory=dict)
+    python: Mapping[str, object] = field(default_factory=dict)
     name: str | None = None
     """Store the result in the registry under this name."""
     limit: int | None = None
-    vars: Mapping[str, Any] | None = None
+    vars: Mapping[str, object] | None = None
     autocommit: bool = False
     rewrite_last: Callable[[str], str] | None = None
     """Changes the last statement after it is compiled."""
@@ -45,6 +44,8 @@ class Query:
 
 @dataclass
 class CompiledStatement:
+    """One statement of a rendered cell."""
+
     span: sqltext.Span
     at: int
     ctes: str
@@ -65,6 +66,8 @@ class CompiledStatement:
 
 @dataclass
 class Compiled:
+    """A cell as rendered, and as split into statements."""
+
     rendered: Rendered
     statements: list[CompiledStatement]
 
@@ -79,8 +82,10 @@ class Compiled:
 
 
 class QueryCells:
+    """Compiles and runs query cells, and keeps their `set` variables from one to the next."""
+
     def __init__(self) -> None:
-        self.sets: dict[str, Any] = {}
+        self.sets: dict[str, object] = {}
         """The top-level `set` variables of earlier cells."""
         self._environment = CellEnvironment()
         self._variants = Variants(_VARIANTS_KEPT)
@@ -100,7 +105,7 @@ class QueryCells:
             try:
                 response, result = project.connection.run(statements, query.limit)
             except Exception as error:  # Each driver has errors of its own.
-                raise _placed(error, project, query, compiled, statements, sent[before:]) from None
+                raise _with_line(error, project, query, compiled, statements, sent[before:]) from None
         seconds = time.perf_counter() - started
         return QueryOutcome(project.scrubber(compiled.sql), result, response, sent, seconds)
 
@@ -134,7 +139,7 @@ class QueryCells:
                 raise explained from None
 
     def _compile(
-        self, project: Project, context: CellContext, query: Query, sets: dict[str, Any]
+        self, project: Project, context: CellContext, query: Query, sets: dict[str, object]
     ) -> Compiled:
         scope = Scope(self.sets, query.python, context.values)
         compiled = Compiled(Rendered(), [])
@@ -161,7 +166,7 @@ def _dry(project: Project) -> Iterator[None]:
         gate.dry = events.muted = False
 
 
-def _placed(
+def _with_line(
     error: Exception,
     project: Project,
     query: Query,
@@ -173,11 +178,11 @@ def _placed(
     explained, failed = explain(error, project), failed_statement(error)
     if failed is None:
         return explained
-    twins_before = sum(statement.sql == failed.sql for statement in sent) - 1
+    same_before = sum(statement.sql == failed.sql for statement in sent) - 1
     pairs = zip(compiled.statements, texts, strict=True)
-    twins = [statement for statement, sql in pairs if project.scrubber(sql) == failed.sql]
-    if twins:
-        offset = twins[min(max(twins_before, 0), len(twins) - 1)].offset_of_line(failed.error_line)
+    same = [statement for statement, sql in pairs if project.scrubber(sql) == failed.sql]
+    if same:
+        offset = same[min(max(same_before, 0), len(same) - 1)].offset_of_line(failed.error_line)
         explained.places = [Place.within(CELL, query.text, compiled.rendered.line_at(offset))]
     else:
         explained.hints.append(f"The statement was: {shorten(failed.sql.strip(), 1000)}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -26,7 +25,7 @@ def create(folder: Path, database: Path | None) -> Path:
     return root
 
 
-def set_packages(project: Project, content: dict[str, Any]) -> None:
+def set_packages(project: Project, content: dict[str, object]) -> None:
     """Install what a yaml cell lists under `packages:`."""
     if project.location.root:
         raise UsageError(

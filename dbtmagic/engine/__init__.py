@@ -6,6 +6,16 @@ from dbtmagic.base.versions import installed_version
 from dbtmagic.errors import ProjectError
 
 
+def unsupported_dbt(problem: str) -> ProjectError:
+    """The error for a version of dbt, or of a library of dbt's, that lacks something we need."""
+    names = ("dbt-core", "dbt-common", "dbt-adapters", "Jinja2")
+    versions = ", ".join(f"{name} {installed_version(name)}" for name in names)
+    return ProjectError(
+        f"dbtmagic cannot work with the installed dbt ({versions}): {problem}",
+        "Upgrade dbtmagic, or install a version of dbt-core that it supports.",
+    )
+
+
 def _refuse_other_dbt() -> None:
     version = installed_version("dbt-core")
     if version and not version.startswith("1."):

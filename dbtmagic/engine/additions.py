@@ -3,35 +3,43 @@
 from __future__ import annotations
 
 from collections import ChainMap
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import agate
 import jinja2
+from dbt.adapters.base import BaseAdapter
 from dbt.adapters.contracts.connection import AdapterResponse
+from dbt.context.providers import ProviderContext
+from dbt.contracts.graph.nodes import SeedNode
+from jinja2.runtime import Context
 
 from dbtmagic.engine import debugger
 from dbtmagic.engine.seeds import load_seed
 from dbtmagic.engine.state import ProjectState
 from dbtmagic.results.result import Result
+from dbtmagic.warehouses.interfaces import connections_of
 
 _STATEMENT_MACROS = ("macro.dbt.statement", "macro.dbt.noop_statement")
+_NAMED_RESULTS = "dbtmagic_named_results"
 MAIN = "main"
 
 
-def extend_context(context: Any, values: dict[str, Any], project: ProjectState) -> None:
+def extend_context(context: ProviderContext, values: dict[str, Any], project: ProjectState) -> None:
+    is_running = context.provider.execute
     if not hasattr(values.get("debug"), "macro"):
-        values["debug"] = _Debug(project if context.provider.execute else None)
-    if not context.provider.execute:
-        context.db_wrapper.begin = lambda: ""
+        values["debug"] = _Debug(project if is_running else None)
+    vars(context.db_wrapper)["begin"] = partial(_begin, context.adapter if is_running else None)
+    if not is_running:
         return
-    context.db_wrapper.begin = partial(_begin, context.adapter)
-    results = context.named_results = NamedResults(context, project)
-    additions: dict[str, Any] = {
+    results = vars(context)[_NAMED_RESULTS] = NamedResults(context, project)
+    additions: dict[str, Callable[..., object]] = {
         "load_result": results.load,
         "store_result": results.store,
         "store_raw_result": results.store_raw,
     }
-    if context.model.resource_type == "seed":
+    if isinstance(context.model, SeedNode):
         additions["load_agate_table"] = partial(load_seed, values["load_agate_table"], context.model, project)
     values.update(additions)
     values["builtins"].update(additions)
@@ -41,8 +49,14 @@ def extend_context(context: Any, values: dict[str, Any], project: ProjectState) 
     values["dbt"] = ChainMap({"statement": statement}, values["dbt"])
 
 
-def _begin(adapter: Any) -> str:
-    adapter.connections.begin_unless_open()
+def named_results_of(context: ProviderContext) -> NamedResults:
+    results: NamedResults = vars(context)[_NAMED_RESULTS]
+    return results
+
+
+def _begin(adapter: BaseAdapter | None) -> str:
+    if adapter:
+        connections_of(adapter).begin_unless_open()
     return ""
 
 
@@ -57,7 +71,7 @@ class _Debug(jinja2.Undefined):
         self._project = project
 
     @jinja2.pass_context
-    def __call__(self, context: Any) -> str:  # type: ignore[override]
+    def __call__(self, context: Context) -> str:  # type: ignore[override]
         if self._project and not self._project.connection.gate.dry:
             debugger.stop(self._project, context)
         return ""
@@ -66,7 +80,7 @@ class _Debug(jinja2.Undefined):
 class NamedResults:
     """The results that a context sees: its own, those of dbt's and packages' macros, and the registry."""
 
-    def __init__(self, context: Any, project: ProjectState) -> None:
+    def __init__(self, context: ProviderContext, project: ProjectState) -> None:
         self._context = context
         self._project = project
         self._own: dict[str, Result] = {}
@@ -96,7 +110,7 @@ class NamedResults:
             return self._own.get(name)  # dbt reads this to learn whether the materialization ran it.
         return self._own.get(name) or self._internal.get(name) or registry.get(name)
 
-    def store(self, name: str, response: Any, agate_table: Any = None) -> str:
+    def store(self, name: str, response: object, agate_table: agate.Table | None = None) -> str:
         gate = self._project.connection.gate
         seconds = gate.last.seconds if gate.last else None
         result = Result(agate_table, response, self._project.settings, seconds=seconds)
@@ -115,12 +129,13 @@ class NamedResults:
         name: str,
         message: str | None = None,
         code: str | None = None,
-        rows_affected: Any = None,
-        agate_table: Any = None,
+        rows_affected: int | None = None,
+        agate_table: agate.Table | None = None,
     ) -> str:
         return self.store(name, AdapterResponse(message or "", code, rows_affected), agate_table)
 
-    def run_statement(self, statement: Any, *args: Any, **kwargs: Any) -> Any:
+    def run_statement(self, statement: Callable[..., object], *args: object, **kwargs: object) -> object:
+        """dbt's `statement` macro. If it fails, the registry says so in place of giving an older result."""
         try:
             return statement(*args, **kwargs)
         except BaseException as error:

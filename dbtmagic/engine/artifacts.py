@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from dbt.artifacts.schemas.base import ArtifactMixin
 from dbt.artifacts.schemas.freshness import FreshnessExecutionResultArtifact, FreshnessResult
-from dbt.artifacts.schemas.run import RunResultsArtifact
+from dbt.artifacts.schemas.run import RunExecutionResult, RunResultsArtifact
+from dbt.contracts.graph.manifest import Manifest
 from dbt_common.utils.encoding import JSONEncoder
 
 from dbtmagic.engine.state import ProjectState
@@ -23,12 +24,13 @@ def write_sql(project: ProjectState, path: str, sql: str) -> None:
     _write(Path(path), project.scrubber(sql))
 
 
-def write_manifest(project: ProjectState, manifest: Any) -> None:
+def write_manifest(project: ProjectState, manifest: Manifest) -> None:
     _write_json(project, project.artifacts / "manifest.json", manifest.writable_manifest())
 
 
-def write_results(project: ProjectState, path: str, results: Any) -> None:
+def write_results(project: ProjectState, path: str, results: RunExecutionResult | FreshnessResult) -> None:
     """What a task gave, as its run_results.json or sources.json."""
+    artifact: ArtifactMixin
     if isinstance(results, FreshnessResult):
         artifact = FreshnessExecutionResultArtifact.from_result(results)
     else:
@@ -38,7 +40,7 @@ def write_results(project: ProjectState, path: str, results: Any) -> None:
     _write_json(project, Path(path), artifact)
 
 
-def _write_json(project: ProjectState, path: Path, artifact: Any) -> None:
+def _write_json(project: ProjectState, path: Path, artifact: ArtifactMixin) -> None:
     content = artifact.to_dict(omit_none=False, context={"artifact": True})
     _write(path, json.dumps(project.scrubber.within(content), cls=JSONEncoder))
 

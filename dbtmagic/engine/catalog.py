@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import click
 from dbt.adapters.factory import get_adapter_package_names
 from dbt.cli.main import cli
 from dbt.config.profile import read_profile
 from dbt.graph.selector_methods import MethodName
 
+from dbtmagic.engine.node_types import ModelNode, RefableNode, RelationNode
 from dbtmagic.engine.project import Project
 
 
 class ColumnInfo(NamedTuple):
+    """A column, or an argument of a macro."""
+
     name: str
     type: str = ""
     description: str = ""
@@ -22,6 +26,8 @@ class ColumnInfo(NamedTuple):
 
 @dataclass(frozen=True)
 class Part:
+    """What every resource of a project has. `source` is its code."""
+
     unique_id: str
     name: str
     package: str
@@ -48,6 +54,8 @@ class RelationInfo(Part):
 
 @dataclass(frozen=True)
 class MacroInfo(Part):
+    """A macro of the project, of a package or of dbt."""
+
     arguments: list[ColumnInfo]
     """Those that the properties describe."""
     is_builtin: bool
@@ -56,11 +64,11 @@ class MacroInfo(Part):
 
 def relations(project: Project) -> list[RelationInfo]:
     manifest = project.manifest
-    found = [_relation(node, node.name) for node in manifest.nodes.values() if node.is_refable]
+    found = [_relation(node, node.name) for node in manifest.nodes.values() if isinstance(node, RefableNode)]
     return found + [_relation(table, table.source_name, table.name) for table in manifest.sources.values()]
 
 
-def _relation(node: Any, *arguments: str) -> RelationInfo:
+def _relation(node: RelationNode, *arguments: str) -> RelationInfo:
     version = getattr(node, "version", None)
     return RelationInfo(
         node.unique_id,
@@ -79,7 +87,7 @@ def _relation(node: Any, *arguments: str) -> RelationInfo:
         node.tags,
         arguments,
         None if version is None else str(version),
-        version is None or node.is_latest_version,
+        not isinstance(node, ModelNode) or version is None or node.is_latest_version,
     )
 
 
@@ -100,7 +108,7 @@ def macros(project: Project) -> list[MacroInfo]:
     ]
 
 
-def variables(project: Project) -> dict[str, Any]:
+def variables(project: Project) -> dict[str, object]:
     """What `var` gives in the root project."""
     config = project.configuration.config
     declared, packages = config.vars.to_dict(), config.load_dependencies()
@@ -128,9 +136,10 @@ def selector_methods() -> list[str]:
 
 def command_options(words: list[str]) -> dict[str, str]:
     """The help of each flag of a dbt command, such as `["docs", "generate"]`."""
-    command = cli
+    command: click.Command = cli
     for word in words:
-        command = command.commands[word]
+        if isinstance(command, click.Group):
+            command = command.commands[word]
     shown = (option for option in command.params if not getattr(option, "hidden", False))
     return {
         name: getattr(option, "help", None) or ""
@@ -149,10 +158,8 @@ def warehouse_columns(project: Project, table: RelationInfo | list[str]) -> list
         relation = adapter.Relation.create_from(adapter.config, node)
     else:
         credentials = adapter.config.credentials
-        database, schema, name = [
-            *[credentials.database, credentials.schema][: max(0, 3 - len(table))],
-            *table,
-        ][-3:]
+        defaults = [credentials.database, credentials.schema][: max(0, 3 - len(table))]
+        database, schema, name = [*defaults, *table][-3:]
         relation = adapter.Relation.create(database, schema, name)
     project.cell_context()  # Gives the adapter its macros.
     with project.connection.cell(autocommit=True):

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
+from dbt.cli.flags import Flags as Flags  # Also for the layers above, which cannot import dbt.
 from dbt.parser.manifest import write_manifest
 from dbt.task.list import ListTask
 from dbt_common.events.contextvars import task_contextvars
@@ -42,7 +42,7 @@ _GRAPH_TASKS = {
 
 def flags_for(
     project: Project, command: Sequence[str], given: Sequence[str], location: Location | None = None
-) -> Any:
+) -> Flags:
     """A command's flags, over those of `location`, which by default is the session's."""
     location = location or project.location
     flags = parse_flags(project.root, location, command, given)
@@ -51,9 +51,10 @@ def flags_for(
     return with_flags(flags, vars={**location.vars, **flags.VARS})
 
 
-def location_for(project: Project, flags: Any) -> Location:
+def location_for(project: Project, flags: Flags) -> Location:
     """The session's location, changed by those flags of a command that change how the project parses."""
     own, location = project.runtime.flags, project.location
+    assert own, "an open project has flags"
     if flags.PROFILE != own.PROFILE:
         location = replace(location, profile=flags.PROFILE)
     if flags.PROFILES_DIR != own.PROFILES_DIR:
@@ -90,7 +91,7 @@ def _list(job: Job) -> CommandOutcome:
         task.compiler = GraphCompiler(config)
         task.compile_manifest()
         selected = list(task._iterate_selected_nodes())
-        task._iterate_selected_nodes = lambda: iter(selected)
+        vars(task)["_iterate_selected_nodes"] = lambda: iter(selected)  # Or each output would select again.
         columns = {
             "name": [node.search_name for node in selected],
             "resource_type": [str(node.resource_type) for node in selected],

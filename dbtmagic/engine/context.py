@@ -9,8 +9,10 @@ from typing import Any
 import jinja2
 from dbt.clients.jinja import MacroGenerator
 from dbt.context.providers import ModelContext, RuntimeProvider, RuntimeRefResolver
+from dbt.contracts.graph.nodes import ManifestNode
 from dbt.parser.sql import SqlBlockParser, SqlMacroParser
 
+from dbtmagic.engine.additions import named_results_of
 from dbtmagic.engine.configuration import give_macros
 from dbtmagic.engine.ephemerals import Ephemerals
 from dbtmagic.engine.isolation import Containers, copy_containers
@@ -22,20 +24,22 @@ _THIS = jinja2.StrictUndefined(
 )
 
 
-class _Refs(RuntimeRefResolver):  # type: ignore[misc]
+class _CellRefResolver(RuntimeRefResolver):
     """A cell is not parsed first, so any `ref` is allowed."""
 
-    on_use: Callable[[Any], None]
+    on_use: Callable[[ManifestNode], None]
 
-    def validate(self, resolved: Any, *_: Any) -> None:
+    def validate(self, resolved: ManifestNode, *_: object, **__: object) -> None:
         self.on_use(resolved)
 
 
-class _Provider(RuntimeProvider):  # type: ignore[misc]
-    ref = _Refs
+class _CellProvider(RuntimeProvider):
+    ref = _CellRefResolver
 
 
 class CellContext:
+    """The names that dbt gives to a model, for a query cell: `values` holds them."""
+
     def __init__(self, project: ProjectState, drafts: str = "") -> None:
         """`drafts` holds macros that only this context knows."""
         self._project = project
@@ -47,20 +51,21 @@ class CellContext:
         self._node = SqlBlockParser(config, self._manifest, config).parse_remote("", "inline_query")
         self._manifest.nodes.pop(self._node.unique_id, None)
         self._node.compiled = True  # Or `env_var` would note a parse-time dependency.
-        self._context = context = ModelContext(self._node, config, self._manifest, _Provider(), None)
+        context = ModelContext(self._node, config, self._manifest, _CellProvider(), None)
         self.values: dict[str, Any] = context.to_dict()
-        self.refs: dict[str, Any] = {}
+        self._named_results = named_results_of(context)
+        self.refs: dict[str, ManifestNode] = {}
         """The nodes that this cell has referred to."""
         self.ephemerals = Ephemerals(project, config, self._manifest, self._node, self.refs)
         self.values["builtins"]["ref"].on_use = self._note_ref
-        dbts_log = self.values["log"]
+        dbt_log = self.values["log"]
 
-        def log(msg: object, info: bool = False) -> Any:
-            return dbts_log(msg, info or context.named_results.called_by_user())
+        def log(msg: object, info: bool = False) -> object:
+            return dbt_log(msg, info or self._named_results.called_by_user())
 
         self.values["log"] = log
         self.values["this"] = _THIS
-        context.db_wrapper.commit = self._commit
+        vars(context.db_wrapper)["commit"] = self._commit
         for macro in SqlMacroParser(config, self._manifest).parse_remote(drafts) if drafts else ():
             self.values[macro.name] = MacroGenerator(macro, self.values, self._node, context.macro_stack)
         self.values["selected_resources"] = self.values["builtins"]["selected_resources"] = []
@@ -71,7 +76,7 @@ class CellContext:
         """What a cell can change in this context."""
         self._manifest.flat_graph.on_fill = graph.add
 
-    def _note_ref(self, node: Any) -> None:
+    def _note_ref(self, node: ManifestNode) -> None:
         self._project.refuse_if_broken(node)
         self.refs[node.unique_id] = node
 
@@ -82,5 +87,5 @@ class CellContext:
     def start_cell(self) -> None:
         self.refs.clear()
         self.ephemerals.start_cell()
-        self._context.named_results.forget()
+        self._named_results.forget()
         self.values["run_started_at"] = dt.datetime.now(dt.UTC)

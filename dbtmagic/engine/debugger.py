@@ -8,9 +8,9 @@ import traceback
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from types import FrameType
-from typing import Any
 
 import jinja2
+from jinja2.runtime import Context
 
 from dbtmagic.engine import places
 from dbtmagic.engine.failures import explain
@@ -24,7 +24,7 @@ _HELP = "Type a Jinja expression, or: v (variables), w (where), c (continue), q 
 _ONE_PROMPT = threading.RLock()  # A build renders on several threads.
 
 
-def stop(project: ProjectState, context: Any) -> None:
+def stop(project: ProjectState, context: Context) -> None:
     frame = innermost_template_frame()
     if frame is None:
         return
@@ -33,17 +33,17 @@ def stop(project: ProjectState, context: Any) -> None:
 
 
 class _Prompt:
-    def __init__(self, project: ProjectState, frame: FrameType, context: Any) -> None:
-        self._project, self._frame = project, frame
+    def __init__(self, project: ProjectState, frame: FrameType, context: Context) -> None:
+        self._project, self._frame, self._environment = project, frame, context.environment
         runtime = active()
         self._ask = runtime.prompts.ask if runtime else input
         self._say = project.console.note
         self._describe = Describer(project.scrubber)
         self._names = {**context.get_all(), **locals_at(frame)}
         stack = list(traceback.walk_stack(inspect.currentframe()))
-        is_magic = project.registry.cell is not None  # The editor numbers the line of the magic as 1.
+        shift = 0 if project.registry.cell is None else 1  # The editor numbers the line of the magic as 1.
         self._places = [
-            replace(place, line=place.line + is_magic) if place.label == CELL and place.line else place
+            replace(place, line=place.line + shift) if place.label == CELL and place.line else place
             for place in places.along(project, stack[::-1])
         ]
 
@@ -73,8 +73,7 @@ class _Prompt:
             return f"{_HELP}\nFor a variable with one of those names, write it in brackets: (c)"
         expression = line[2:-2] if line.startswith("{{") and line.endswith("}}") else line
         try:
-            environment = places.template_of(self._frame).environment
-            value = environment.compile_expression(expression, undefined_to_none=False)(self._names)
+            value = self._environment.compile_expression(expression, undefined_to_none=False)(self._names)
             if isinstance(value, jinja2.Undefined):
                 value._fail_with_undefined_error()
         except Exception as error:  # An expression can raise anything, and the prompt goes on.

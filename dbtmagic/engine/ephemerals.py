@@ -4,24 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
 
 from dbt.compilation import Compiler
-from dbt.contracts.graph.nodes import InjectedCTE
+from dbt.config.runtime import RuntimeConfig
+from dbt.contracts.graph.manifest import Manifest
+from dbt.contracts.graph.nodes import InjectedCTE, ManifestNode, ManifestSQLNode, SqlNode
 
 from dbtmagic.engine.manifests import fresh, working_copy
 from dbtmagic.engine.state import ProjectState
 from dbtmagic.warehouses import sqltext
 
 
-class _InMemoryCompiler(Compiler):  # type: ignore[misc]
-    def _write_node(self, node: Any, *_: Any, **__: Any) -> Any:
+class _InMemoryCompiler(Compiler):
+    def _write_node(self, node: ManifestSQLNode, *_: object, **__: object) -> ManifestSQLNode:
         return node
 
 
 class Ephemerals:
+    """Compiles the ephemeral models that one cell reads."""
+
     def __init__(
-        self, project: ProjectState, config: Any, manifest: Any, node: Any, refs: dict[str, Any]
+        self,
+        project: ProjectState,
+        config: RuntimeConfig,
+        manifest: Manifest,
+        node: SqlNode,
+        refs: dict[str, ManifestNode],
     ) -> None:
         """`node` stands for the cell. The models that are inlined, and their parents, are added to `refs`."""
         self._project = project
@@ -29,7 +37,7 @@ class Ephemerals:
         self._node = node
         self._refs = refs
         self._compiler = _InMemoryCompiler(config)
-        self._compiled: dict[str, Any] = {}
+        self._compiled: dict[str, ManifestNode] = {}
 
     def start_cell(self) -> None:
         self._node.extra_ctes.clear()
@@ -85,7 +93,7 @@ class Ephemerals:
         manifest.nodes.update(self._fresh_ephemerals(list(needed)))
         return str(self._compiler._recursively_prepend_ctes(holder, manifest, {})[0].compiled_code)
 
-    def _fresh_ephemerals(self, unique_ids: list[str]) -> dict[str, Any]:
+    def _fresh_ephemerals(self, unique_ids: list[str]) -> dict[str, ManifestNode]:
         """Copies of these ephemeral models and those under them, each compiled at most once in a cell."""
         copies = self._compiled
         while unique_ids:

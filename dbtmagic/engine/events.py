@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from dbt_common.events.base_types import EventLevel
+from dbt.cli.flags import Flags
+from dbt_common.events.base_types import BaseEvent, EventLevel
 from dbt_common.events.event_manager import EventManager
 from dbt_common.exceptions.events import EventCompilationError
 
@@ -21,8 +21,10 @@ _DEPRECATION_CODE = "D"
 _PADDING = re.compile(r" \.{2,} ")
 
 
-class Events(EventManager):  # type: ignore[misc]
-    def __init__(self, console: Console, flags: Any = None) -> None:
+class Events(EventManager):
+    """dbt's event manager while a session works. It writes to the console, and to no log file."""
+
+    def __init__(self, console: Console, flags: Flags | None = None) -> None:
         super().__init__()
         self.console = console
         self.show_nodes = False
@@ -47,7 +49,11 @@ class Events(EventManager):  # type: ignore[misc]
             self._warnings_shown = None
 
     def fire_event(
-        self, e: Any, level: Any = None, node: Any = None, force_warn_or_error_handling: bool = False
+        self,
+        e: BaseEvent,
+        level: EventLevel | None = None,
+        node: object = None,
+        force_warn_or_error_handling: bool = False,
     ) -> None:
         level = level or e.level_tag()
         if level is EventLevel.DEBUG and not force_warn_or_error_handling:
@@ -60,7 +66,7 @@ class Events(EventManager):  # type: ignore[misc]
         if not self.muted:
             self._show(e, level)
 
-    def _show(self, event: Any, level: Any) -> None:
+    def _show(self, event: BaseEvent, level: EventLevel) -> None:
         name = type(event).__name__
         if name in _USER_OUTPUT or (self.show_everything and level is not EventLevel.DEBUG):
             self.console.log(event.message())
@@ -72,7 +78,7 @@ class Events(EventManager):  # type: ignore[misc]
         elif level is EventLevel.WARN and name not in _SUMMARIES:
             self._warn(event)
 
-    def _warn(self, event: Any) -> None:
+    def _warn(self, event: BaseEvent) -> None:
         message = event.message()
         if event.code().startswith(_DEPRECATION_CODE) and not self.show_nodes:
             return

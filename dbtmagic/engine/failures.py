@@ -7,10 +7,10 @@ import re
 import textwrap
 import traceback
 from pathlib import Path
-from typing import Any
 
 import jinja2
 from dbt.adapters.exceptions import FailedToConnectError
+from dbt.contracts.graph.nodes import Macro, ManifestNode
 from dbt.exceptions import TargetNotFoundError
 from dbt_common.exceptions import DbtDatabaseError, MacroReturn
 
@@ -38,7 +38,7 @@ _LINE_IN_MESSAGE = re.compile(r"near line (\d+)|\((\d+):\d+\)|at (\d+):\d+")
 _MOST_PLACES = 24
 
 
-def explain(error: BaseException, project: ProjectState, node: Any = None) -> DbtMagicError:
+def explain(error: BaseException, project: ProjectState, node: ManifestNode | None = None) -> DbtMagicError:
     """The error to show for `error`, which arose in a cell or while dbt ran `node`."""
     chain = _chain(error)
     if fault := own_fault(error):
@@ -49,14 +49,14 @@ def explain(error: BaseException, project: ProjectState, node: Any = None) -> Db
     explained = own or _translate(chain, project)
     is_login = any(isinstance(link, FailedToConnectError) for link in chain)  # No line is to blame.
     if (own is not error or not own.places) and not is_login:
-        found = _without_plumbing(list(places.along(project, frames)))
+        found = _worth_showing(list(places.along(project, frames)))
         if isinstance(own, UsageError):  # The fault is in what the user gave, not in the way there.
             found = [place for place in found if not place.label.startswith(("dbt/", "dbt_"))]
         explained.places = [*found, *_syntax_place(chain, frames, project), *explained.places]
     if statement := next(filter(None, map(failed_statement, chain)), None):
         explained.statement = statement
         _point_at_failing_sql(explained, statement, frames, project, node)
-    elif getattr(node, "language", None) == "python":
+    elif node and getattr(node, "language", None) == "python":
         explained.places = _python_places(frames, node, project) or explained.places
     explained.hints += _take_notes(chain)
     return explained
@@ -138,7 +138,7 @@ def _tidy(message: str) -> str:
     return message.strip()
 
 
-def _unknown_target(error: Any, project: ProjectState) -> CompilationError:
+def _unknown_target(error: TargetNotFoundError, project: ProjectState) -> CompilationError:
     name = error.target_name
     is_source = error.target_kind == "source"
     what = f"{'source' if is_source else 'model, seed or snapshot'} named {name!r}"
@@ -166,7 +166,7 @@ def _undefined(error: jinja2.UndefinedError, project: ProjectState) -> Compilati
     return CompilationError(f"{message}.".replace("..", "."), did_you_mean(named[1] or named[2], macros))
 
 
-def _without_plumbing(found: list[Place]) -> list[Place]:
+def _worth_showing(found: list[Place]) -> list[Place]:
     """Leave out dbt's `statement` and `run_query`, repeats, and the middle of a deep recursion."""
     wanted = [
         place for place in found if not (place.label.startswith("dbt/") and "statement.sql" in place.label)
@@ -183,18 +183,18 @@ def _syntax_place(chain: list[BaseException], frames: Frames, project: ProjectSt
     syntax = next((link for link in chain if isinstance(link, jinja2.TemplateSyntaxError)), None)
     if syntax is None:
         return []
-    if (source := getattr(syntax, "cell_source", None)) is not None:
+    if (source := places.cell_source(syntax)) is not None:
         return [Place.within(CELL, source, syntax.lineno)]
     for frame, _ in reversed(frames):
         node = frame.f_locals.get("node") if frame.f_code.co_name == "get_template" else None
-        if getattr(node, "macro_sql", None) == syntax.source and hasattr(node, "package_name"):
+        if isinstance(node, Macro) and node.macro_sql == syntax.source:
             return [places.in_macro(project, node, syntax.lineno)]
         if node is not None and getattr(node, "raw_code", None) == syntax.source:
             return [places.in_node(project, node, syntax.lineno)]
     return []
 
 
-def _python_places(frames: Frames, node: Any, project: ProjectState) -> list[Place]:
+def _python_places(frames: Frames, node: ManifestNode, project: ProjectState) -> list[Place]:
     """The lines of a Python model that ran in this process. dbt appends its own code, `dbtObj` among it."""
     length = node.raw_code.count("\n") + 1
     lines = (line for frame, line in frames if "dbtObj" in frame.f_globals and line <= length)
@@ -206,18 +206,17 @@ def _point_at_failing_sql(
     statement: Statement,
     frames: Frames,
     project: ProjectState,
-    node: Any,
+    node: ManifestNode | None,
 ) -> None:
     """Move from the line that sent a failing statement to the line that wrote its failing part."""
     if statement.error_line is None:
         return
-    code = getattr(node, "raw_code", "")
-    if line := places.line_that_made(code, statement.sql, statement.error_line):
+    if node and (
+        line := places.line_that_made(getattr(node, "raw_code", ""), statement.sql, statement.error_line)
+    ):
         explained.places = [places.in_node(project, node, line)]
     elif explained.places and explained.places[-1].label == CELL:
-        templates: Any = (places.template_of(frame) for frame, _ in frames)
-        source = next(
-            (template.cell_source for template in templates if hasattr(template, "cell_source")), ""
-        )
+        sources = (places.cell_source(places.template_of(frame)) for frame, _ in frames)
+        source = next(filter(None, sources), "")
         if line := places.line_that_made(source, statement.sql, statement.error_line):
             explained.places[-1] = Place.within(CELL, source, line)

@@ -6,22 +6,32 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import networkx
 from dbt.adapters.base import BaseRelation
+from dbt.contracts.files import SchemaSourceFile
+from dbt.contracts.graph.nodes import GenericTestNode
 from dbt.contracts.state import PreviousState
 from dbt.graph import Graph, NodeSelector, parse_difference
 from dbt_common.events.contextvars import task_contextvars
 
+from dbtmagic.engine.node_types import (
+    GraphMemberNode,
+    ModelNode,
+    RefableNode,
+    RelationNode,
+    ResultNode,
+    SnapshotNode,
+)
 from dbtmagic.engine.state import ProjectState
 from dbtmagic.errors import UsageError
 
 
-def relational(project: ProjectState) -> list[Any]:
+def relational(project: ProjectState) -> list[RelationNode]:
     """Every model, seed, snapshot and source."""
     manifest = project.manifest
-    return [*(node for node in manifest.nodes.values() if node.is_refable), *manifest.sources.values()]
+    refable = (node for node in manifest.nodes.values() if isinstance(node, RefableNode))
+    return [*refable, *manifest.sources.values()]
 
 
 def is_relation(value: object) -> bool:
@@ -29,12 +39,12 @@ def is_relation(value: object) -> bool:
     return isinstance(value, BaseRelation)
 
 
-def label(node: Any) -> str:
+def label(node: GraphMemberNode) -> str:
     """`orders`, `orders.v2`, or for a source `shop.orders`."""
     return str(node.search_name)
 
 
-def named(project: ProjectState, name: str) -> list[Any]:
+def named(project: ProjectState, name: str) -> list[RelationNode]:
     """The nodes that a name stands for. As in `ref`, the project's own come first.
 
     It may have a package, a folder, a version or a file's ending: `shop.orders`, `marts/orders`, `orders.v2`.
@@ -47,12 +57,12 @@ def named(project: ProjectState, name: str) -> list[Any]:
     return [node for node in found if node.package_name == project.name] or found
 
 
-def _names_of(node: Any) -> set[str]:
+def _names_of(node: RelationNode) -> set[str]:
     own = {label(node), node.name} if getattr(node, "is_latest_version", False) else {label(node)}
     return {*own, *(f"{node.package_name}.{name}" for name in own), node.unique_id, ".".join(node.fqn)}
 
 
-def _paths_of(node: Any) -> set[str]:
+def _paths_of(node: RelationNode) -> set[str]:
     """Its file's path, with any of the first folders left out, and the same with its name for the file's."""
     if node.resource_type == "source":
         return set()
@@ -65,34 +75,35 @@ def _paths_of(node: Any) -> set[str]:
     return paths | {f"{node.package_name}.{each}" for each in paths}
 
 
-def parent_ids(node: Any) -> list[str]:
+def parent_ids(node: GraphMemberNode) -> list[str]:
     return list(dict.fromkeys(getattr(getattr(node, "depends_on", None), "nodes", ())))
 
 
-def parents(project: ProjectState, node: Any) -> list[Any]:
+def parents(project: ProjectState, node: GraphMemberNode) -> list[ResultNode]:
     manifest = project.manifest
     return list(filter(None, (manifest.nodes.get(k) or manifest.sources.get(k) for k in parent_ids(node))))
 
 
-def snapshot_columns(node: Any) -> list[str]:
+def snapshot_columns(node: RelationNode) -> list[str]:
     """The columns that a snapshot adds to its query, the id of a row's version first."""
-    if node.resource_type != "snapshot":
+    if not isinstance(node, SnapshotNode):
         return []
     added = ["dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to"]
-    added += ["dbt_is_deleted"] * (node.config.get("hard_deletes") == "new_record")
+    if node.config.get("hard_deletes") == "new_record":
+        added.append("dbt_is_deleted")
     return [getattr(node.config.snapshot_meta_column_names, name) or name for name in added]
 
 
-def declared_keys(project: ProjectState, node: Any) -> Iterator[list[str]]:
+def declared_keys(project: ProjectState, node: RelationNode) -> Iterator[list[str]]:
     """What the project says is unique in a node: its `unique_key`, then its unique tests and constraints."""
     if node.resource_type == "snapshot":  # Its `unique_key` comes once for each version of a row.
         yield snapshot_columns(node)[:1]
     elif key := node.config.get("unique_key"):
         yield [part.strip() for part in key.split(",")] if isinstance(key, str) else list(key)
     for test in project.manifest.nodes.values():
-        about = getattr(test, "test_metadata", None)
-        if about is None or test.config.where:
+        if not isinstance(test, GenericTestNode) or test.config.where:
             continue
+        about = test.test_metadata
         if (test.attached_node or next(iter(test.depends_on_nodes), None)) != node.unique_id:
             continue
         if about.name == "unique" and about.kwargs.get("column_name"):
@@ -103,7 +114,7 @@ def declared_keys(project: ProjectState, node: Any) -> Iterator[list[str]]:
         yield list(primary_key)
 
 
-def relation_in_state(project: ProjectState, node: Any, state: Path) -> str:
+def relation_in_state(project: ProjectState, node: RelationNode, state: Path) -> str:
     """The relation that another run's manifest has for `node`."""
     manifest = _state(project, state).manifest
     if manifest is None:
@@ -114,7 +125,7 @@ def relation_in_state(project: ProjectState, node: Any, state: Path) -> str:
 
 
 @contextmanager
-def refreshable(node: Any) -> Iterator[None]:
+def refreshable(node: ModelNode) -> Iterator[None]:
     """Let `--full-refresh` compile a model whole, which `full_refresh: false` would overrule."""
     configured, node.config.full_refresh = node.config.full_refresh, None
     try:
@@ -128,7 +139,12 @@ def selected(
 ) -> list[str]:
     """The unique ids that selectors choose, or one `named` in selectors.yml. Tests are left out."""
     manifest, config = project.manifest, project.configuration.config
-    members = {**manifest.nodes, **manifest.sources, **manifest.exposures, **manifest.functions}
+    members: dict[str, GraphMemberNode] = {
+        **manifest.nodes,
+        **manifest.sources,
+        **manifest.exposures,
+        **manifest.functions,
+    }
     linked = networkx.DiGraph()
     for key, node in members.items():
         if node.resource_type != "test":
@@ -143,9 +159,10 @@ def selected(
 
 def declared_in(project: ProjectState, paths: list[str]) -> list[str]:
     """The unique ids of the sources, exposures and snapshots in the project's YAML files at `paths`."""
-    files = (project.manifest.files.get(f"{project.name}://{path}") for path in paths)
-    return [key for file in files if file for key in (*file.sources, *file.exposures, *file.snapshots)]
+    found = (project.manifest.files.get(f"{project.name}://{path}") for path in paths)
+    files = (file for file in found if isinstance(file, SchemaSourceFile))
+    return [key for file in files for key in (*file.sources, *file.exposures, *file.snapshots)]
 
 
-def _state(project: ProjectState, folder: Path) -> Any:
+def _state(project: ProjectState, folder: Path) -> PreviousState:
     return PreviousState(folder, project.configuration.own_target, project.root)

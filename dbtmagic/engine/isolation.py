@@ -11,7 +11,9 @@ import threading
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar, cast
+
+Value = TypeVar("Value")
 
 _CONTAINERS = (dict, list, set)
 _HOLDERS = (*_CONTAINERS, tuple, ChainMap)
@@ -75,14 +77,14 @@ class Invocation:
         self._copies: dict[int, tuple[object, object]] = {}
         self._lock = threading.Lock()
 
-    def own_copy(self, value: Any) -> Any:
+    def own_copy(self, value: Value) -> Value:
         """This invocation's copy of a var. Undoing would not do: nodes and `set` variables keep vars."""
         if type(value) in _SCALARS:
             return value
         with self._lock:
             return copy_containers(value, self._copies)
 
-    def note_attribute(self, owner: Any, name: str, value: Any) -> None:
+    def note_attribute(self, owner: object, name: str, value: object) -> None:
         """Jinja has read `owner.name`."""
         if name in _CHANGING_METHODS:
             self.before_change(owner)
@@ -90,7 +92,7 @@ class Invocation:
             with self._lock:
                 self._reached.add(value)
 
-    def before_change(self, target: Any) -> None:
+    def before_change(self, target: object) -> None:
         with self._lock:
             if target is dict:  # `dict.update(target, …)` names what it changes only later.
                 self.context_changed = True
@@ -99,15 +101,15 @@ class Invocation:
             elif isinstance(target, _HOLDERS):
                 is_in_context = any(target in part for part in self._context)
                 self.context_changed |= is_in_context
-                is_dbts = _is_dbt_object(target) or target in self._settings or target in self._reached
-                if is_dbts or self.undoes_everything:
+                belongs_to_dbt = _is_dbt_object(target) or target in self._settings or target in self._reached
+                if belongs_to_dbt or self.undoes_everything:
                     self._remember(target)
 
-    def _remember(self, container: Any) -> None:
+    def _remember(self, container: object) -> None:
         if isinstance(container, ChainMap):  # From 1.12 on, a package's namespace writes to the manifest.
             self.context_changed = True
             self._remember(container.maps[0])
-        elif id(container) not in self._originals and not isinstance(container, tuple):
+        elif id(container) not in self._originals and isinstance(container, _CONTAINERS):
             contents = dict(container) if isinstance(container, dict) else list(container)
             self._originals[id(container)] = container, contents
 
@@ -140,10 +142,10 @@ def isolated(invocation: Invocation) -> Iterator[Invocation]:
         invocation.undo()
 
 
-def copy_containers(value: Any, copies: dict[int, tuple[object, object]]) -> Any:
+def copy_containers(value: Value, copies: dict[int, tuple[object, object]]) -> Value:
     """A deep copy of lists, dicts and sets that shares all else. `copies` holds those made so far."""
     if type(value) is tuple:
-        return tuple([copy_containers(item, copies) for item in value])
+        return cast(Value, tuple([copy_containers(item, copies) for item in value]))
     if not isinstance(value, _CONTAINERS):
         return value
     if id(value) not in copies:
@@ -153,10 +155,10 @@ def copy_containers(value: Any, copies: dict[int, tuple[object, object]]) -> Any
             for key, item in copy.items() if isinstance(copy, dict) else enumerate(copy):
                 if type(item) not in _SCALARS:
                     copy[key] = copy_containers(item, copies)
-    return copies[id(value)][1]
+    return cast(Value, copies[id(value)][1])
 
 
-def _has_same_items(one: dict[Any, Any], other: dict[Any, Any]) -> bool:
+def _has_same_items(one: dict[object, object], other: dict[object, object]) -> bool:
     return list(one) == list(other) and all(one[key] is other[key] for key in one)
 
 

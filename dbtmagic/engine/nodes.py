@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, Protocol
 
+from dbt.contracts.graph.nodes import GenericTestNode, SingularTestNode
 from dbt.parser.partial import special_override_macros
 
+from dbtmagic.engine.node_types import GraphMemberNode, Macro, ManifestNode, ModelNode, SelectedNode
 from dbtmagic.engine.state import ProjectState
 
 _CALL = re.compile(r"\b(\w+)\s*\(")
@@ -72,25 +74,24 @@ def defined_by(project: ProjectState, definition: CellDefinition, paths: list[st
     return [node for node in made if definition.kind != "snapshot" or node.name == definition.name]
 
 
-def hooks(node: Any) -> list[str]:
+def hooks(node: SelectedNode) -> list[str]:
     config = getattr(node, "config", None)
     return [hook.sql for name in ("pre_hook", "post_hook") for hook in getattr(config, name, ())]
 
 
-def undefined_in(project: ProjectState, made: list[Any]) -> Iterator[str]:
+def undefined_in(project: ProjectState, made: Iterable[ManifestNode | Macro]) -> Iterator[str]:
     """What these nodes use and dbt's parser does not insist on: tests, materializations, a test's parents."""
     manifest = project.manifest
     for node in made:
         if about := getattr(node, "test_metadata", None):
             if not manifest.find_macro_by_name(f"test_{about.name}", project.name, about.namespace):
                 yield f"the test {about.name}"
-        elif node.resource_type == "model" and not node.is_ephemeral_model:
+        elif isinstance(node, ModelNode) and not node.is_ephemeral_model:
             kind = node.config.materialized
             if not manifest.find_materialization_macro_by_name(project.name, kind, project.adapter_type):
                 yield f"the materialization {kind}"
-        if (
-            node.resource_type == "test" and not node.config.enabled
-        ):  # dbt disables a test that lacks a parent.
+        # dbt disables a test that lacks a parent.
+        if isinstance(node, GenericTestNode | SingularTestNode) and not node.config.enabled:
             scope = (project.name, node.package_name)
             for ref in node.refs:
                 if not manifest.resolve_ref(node, ref.name, ref.package, ref.version, *scope):
@@ -179,20 +180,21 @@ def reach(project: ProjectState, start: Iterable[Any]) -> Reach:
     return found
 
 
-def parents(project: ProjectState, node: Any) -> list[Any]:
+def parents(project: ProjectState, node: GraphMemberNode) -> list[ManifestNode]:
     """The nodes whose relations or SQL go into `node`: its parents, and those of ephemeral parents."""
-    found: dict[str, Any] = {}
+    found: dict[str, ManifestNode] = {}
     pending = list(getattr(node, "depends_on_nodes", ()))
     while pending:
         parent = project.manifest.nodes.get(pending.pop())
         if parent and parent.unique_id not in found:
             found[parent.unique_id] = parent
-            pending += parent.depends_on_nodes if parent.is_ephemeral_model else ()
+            if parent.is_ephemeral_model:
+                pending += parent.depends_on_nodes
     return list(found.values())
 
 
 def find_cycle(project: ProjectState, start: Iterable[str] | None = None) -> str:
-    """A circle of refs above `start`, or anywhere, in words; empty if there is none."""
+    """A cycle of refs above `start`, or anywhere, in words; empty if there is none."""
     nodes = project.manifest.nodes
     graph: dict[str, list[str]] = {}
     pending = list(nodes if start is None else start)

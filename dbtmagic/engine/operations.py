@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import time
-from typing import Any
 
 from dbt.task.run_operation import RunOperationTask
 
 from dbtmagic.engine.tasks import Job, prepared
 from dbtmagic.errors import CompilationError, DatabaseError, UsageError
 from dbtmagic.results.outcomes import CommandOutcome, Statement
+from dbtmagic.warehouses.interfaces import connections_of
 from dbtmagic.warehouses.sqltext import Effect
 from dbtmagic.wording import count, did_you_mean, shorten
 
 
-class _Operation(RunOperationTask):  # type: ignore[misc]
+class _Operation(RunOperationTask):
     job: Job
     sent: list[Statement]
-    value: Any = None
+    value: object = None
     error: Exception | None = None
 
     def compile_manifest(self) -> None:
@@ -33,7 +33,7 @@ class _Operation(RunOperationTask):  # type: ignore[misc]
                     macro_name, self.manifest, package_name, kwargs=self.args.args
                 )
                 self._refuse_lost_writes()
-        except Exception as error:
+        except Exception as error:  # dbt would keep only its text.
             self.error = error
             raise
 
@@ -50,7 +50,7 @@ class _Operation(RunOperationTask):  # type: ignore[misc]
                 writes, is_begun = [], effect is Effect.BEGIN
             elif statement.is_lasting_write or statement.verb in ("call", "do"):
                 writes.append(span.sql.strip())
-        if writes and (is_begun or warehouse.holds_transaction(self.job.adapter.connections)):
+        if writes and (is_begun or warehouse.holds_transaction(connections_of(self.job.adapter))):
             raise DatabaseError(
                 f"The macro ended with {count(len(writes), 'write')} not committed, which dbt rolls back: "
                 + shorten(writes[0], 200),

@@ -7,12 +7,15 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
-from typing import Any
+
+from dbt.graph import GraphQueue
 
 _POLL_SECONDS = 0.05
 
 
 class Prompts:
+    """Passes a thread's question to the thread that waits for the build, and the answer back."""
+
     def __init__(self) -> None:
         self._requests: queue.SimpleQueue[tuple[str, Future[str]]] = queue.SimpleQueue()
         self._reader: threading.Thread | None = None
@@ -32,7 +35,7 @@ class Prompts:
         raise CancelledError
 
     @contextmanager
-    def answered_while_waiting_on(self, job_queue: Any) -> Iterator[None]:
+    def answered_while_waiting_on(self, job_queue: GraphQueue) -> Iterator[None]:
         """Spans a run of dbt's queue of nodes, during which this thread does little but wait on it."""
         inner = job_queue.inner
         inner.not_empty = _AnsweringCondition(inner.mutex, self)
@@ -49,12 +52,12 @@ class Prompts:
             prompt, answer = self._requests.get()
             try:
                 answer.set_result(input(prompt))
-            except Exception as error:
+            except Exception as error:  # It is raised again in the thread that asked.
                 answer.set_exception(error)
 
 
 class _AnsweringCondition(threading.Condition):
-    def __init__(self, lock: Any, prompts: Prompts) -> None:
+    def __init__(self, lock: threading.Lock, prompts: Prompts) -> None:
         super().__init__(lock)
         self._prompts = prompts
 

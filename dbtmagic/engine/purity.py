@@ -1,4 +1,4 @@
-"""What Jinja may call in a compilation that the user did not ask for. Anything not listed here is refused.
+"""What Jinja may call in a compilation that the user did not ask for. objectthing not listed here is refused.
 
 Methods that change a list, dict or set are allowed, since the invocation undoes them.
 """
@@ -12,7 +12,6 @@ import uuid
 from collections import ChainMap, OrderedDict
 from decimal import Decimal
 from functools import partial
-from typing import Any
 
 import agate
 import jinja2
@@ -94,7 +93,7 @@ def not_incremental() -> bool:
     return False
 
 
-def refuse_unless_pure(callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+def refuse_unless_pure(callee: object, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
     # A function that is handed to anything but a macro is called where Jinja does not see it.
     is_macro = isinstance(callee, BaseMacroGenerator | runtime.Macro)
     for function in (callee, *(() if is_macro else filter(callable, (*args, *kwargs.values())))):
@@ -102,11 +101,11 @@ def refuse_unless_pure(callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any
             raise _refusal(function)
 
 
-def _changes_in_place(function: Any, kwargs: dict[str, Any]) -> bool:
+def _changes_in_place(function: object, kwargs: dict[str, object]) -> bool:
     return _library(getattr(function, "__self__", None)) in _TABLE_LIBRARIES and "inplace" in kwargs
 
 
-def _is_pure(function: Any) -> bool:
+def _is_pure(function: object) -> bool:
     if isinstance(function, _PURE_CALLABLES):
         return True
     if isinstance(function, type):
@@ -127,7 +126,7 @@ def _is_pure(function: Any) -> bool:
     return module == _RAISES_OR_WARNS or function.__name__ in _PURE_FUNCTIONS.get(module, ())
 
 
-def _is_pure_method(owner: Any, name: str) -> bool:
+def _is_pure_method(owner: object, name: str) -> bool:
     kind = owner if isinstance(owner, type) else type(owner)
     if kind in (*_VALUE_TYPES, *_JINJA_TYPES, *_CONTAINER_TYPES) or issubclass(kind, _READ_ONLY_BASES):
         return True
@@ -140,7 +139,7 @@ def _library(value: object) -> str:
     return type(value).__module__.partition(".")[0]
 
 
-def _refusal(function: Any) -> NeedsWarehouseError:
+def _refusal(function: object) -> NeedsWarehouseError:
     if isinstance(getattr(function, "__self__", None), BaseAdapter):
         return NeedsWarehouseError("This needs an answer from the warehouse. Run the cell to see it.")
     name = getattr(function, "__name__", type(function).__name__)

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from dbt.cli.flags import command_params
+from dbt.artifacts.schemas.batch_results import BatchResults
+from dbt.artifacts.schemas.run import RunResult, RunResultOutput
+from dbt.cli.flags import Flags, command_params
 from dbt.cli.types import Command
 from dbt.contracts.state import load_result_state
 
@@ -36,7 +37,7 @@ class Progress:
 
     selected: set[str] | None = None
     """`None` until the nodes are chosen, and for a macro."""
-    results: list[Any] = field(default_factory=list)
+    results: Sequence[RunResult | RunResultOutput] = field(default_factory=list)
     started_at: datetime | None = None
     has_begun: bool = False
     """Whether it got past the checks that are made before anything is sent."""
@@ -47,7 +48,7 @@ class Progress:
         done = {_unique_id(result) for result in self.results if str(result.status) not in again}
         return (self.selected or set()) - done
 
-    def batches(self) -> dict[str, Any]:
+    def batches(self) -> dict[str, BatchResults]:
         """The microbatch models that were built in part."""
         return {
             _unique_id(result): batches
@@ -74,7 +75,7 @@ class Invocation:
 
 
 def previous_invocation(
-    project: ProjectState, flags: Any, given: Sequence[str], last: Invocation | None
+    project: ProjectState, flags: Flags, given: Sequence[str], last: Invocation | None
 ) -> Invocation:
     """The session's last command, or the dbt command's if there is none or `given` names a folder."""
     named = {word.partition("=")[0] for word in given}
@@ -107,9 +108,9 @@ def _read(path: Path, location: Location) -> Invocation:
     return Invocation([command.value], given, location, progress)
 
 
-def _unique_id(result: Any) -> str:
+def _unique_id(result: RunResult | RunResultOutput) -> str:
     """A result in memory has its node, and one from a file only the node's id."""
-    return str(getattr(result, "node", result).unique_id)
+    return result.unique_id if isinstance(result, RunResultOutput) else result.node.unique_id
 
 
 def _without_record_options(given: Sequence[str]) -> list[str]:

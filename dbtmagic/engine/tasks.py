@@ -5,15 +5,23 @@ from __future__ import annotations
 import contextlib
 import inspect
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Set
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import dbt.selected_resources
 import networkx
-from dbt.graph import Graph, GraphQueue
+from dbt.adapters.base import BaseAdapter, BaseRelation
+from dbt.artifacts.schemas.freshness import SourceFreshnessResult
+from dbt.artifacts.schemas.run import RunResult
+from dbt.cli.flags import Flags
+from dbt.config.runtime import RuntimeConfig
+from dbt.contracts.graph.manifest import Manifest
+from dbt.graph import Graph, GraphQueue, UniqueId
+from dbt.task.base import BaseRunner, ExecutionContext
+from dbt.task.runnable import GraphRunnableTask
 from dbt_common.invocation import get_invocation_started_at, reset_invocation_id
 
 from dbtmagic.engine import artifacts, nodes
@@ -24,6 +32,7 @@ from dbtmagic.engine.flags import with_flags
 from dbtmagic.engine.hints import advise_building
 from dbtmagic.engine.linking import GraphCompiler
 from dbtmagic.engine.manifests import fresh, working_copy
+from dbtmagic.engine.node_types import ManifestNode, RefableNode, SeedNode, SelectedNode
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.retry import Progress
 from dbtmagic.engine.runtime import Runtime, activated
@@ -31,6 +40,11 @@ from dbtmagic.engine.seeds import locate_seed
 from dbtmagic.errors import CompilationError
 from dbtmagic.results.outcomes import CommandOutcome, NodeOutcome
 from dbtmagic.results.result import Result
+
+if TYPE_CHECKING:
+    from dbt.task.build import BuildTask
+
+Node = TypeVar("Node")
 
 _PLAIN_MESSAGES = {"pass": "PASS", "success": "OK", "skipped": "SKIP"}
 _REBUILDS = ("run", "build", "seed", "snapshot", "clone")
@@ -41,22 +55,23 @@ class Job:
     """One task to run."""
 
     project: Project
-    flags: Any
-    vet: Callable[[Job, list[Any]], None]
+    flags: Flags
+    vet: Callable[[Job, list[SelectedNode]], None]
     """Sees the selected nodes before anything is sent for them, and may refuse."""
     only: set[str] | None = None
     """Nodes to run in place of a selection."""
     is_cell: bool = False
     """Whether `only` is the node of a cell, which needs neither the graph nor the relations of the rest."""
-    flags_in_jinja: Any = None
+    flags_in_jinja: Flags | None = None
     """The flags that models see, where a compile must give the SQL of another command."""
     progress: Progress = field(default_factory=Progress)
     earlier: Progress | None = None
     """How far the command got that this one retries."""
     errors: dict[str, Exception] = field(default_factory=dict)
-    adapter: Any = None
+    adapter: BaseAdapter = field(init=False, repr=False)
+    """Set when the job is `prepared`."""
 
-    def exists(self, node: Any) -> bool:
+    def exists(self, node: ManifestNode) -> bool:
         with self.adapter.connection_named("master"):
             return self.adapter.get_relation(node.database, node.schema, node.identifier) is not None
 
@@ -67,7 +82,7 @@ def _has_own_folder(job: Job) -> bool:
 
 
 @contextlib.contextmanager
-def prepared(job: Job) -> Iterator[tuple[Any, Any]]:
+def prepared(job: Job) -> Iterator[tuple[RuntimeConfig, Manifest]]:
     """Install a job's flags and adapter, and give its config and manifest."""
     project, flags = job.project, job.flags_in_jinja or job.flags
     configuration = project.configuration
@@ -96,7 +111,7 @@ def prepared(job: Job) -> Iterator[tuple[Any, Any]]:
                 job.adapter.cleanup_connections()
 
 
-def run_graph_task(job: Job, task_class: type) -> CommandOutcome:
+def run_graph_task(job: Job, task_class: type[GraphRunnableTask]) -> CommandOutcome:
     project, flags = job.project, job.flags
     started = time.perf_counter()
     # A cell is no command: it leaves the results of the last one as they are.
@@ -113,7 +128,7 @@ def run_graph_task(job: Job, task_class: type) -> CommandOutcome:
             task.original_invocation_started_at = job.progress.started_at = job.earlier.started_at
         try:
             result = task.run()
-        except Exception:
+        except Exception:  # A node's own error is shown with its outcome.
             if not (job.errors and task.raise_on_first_error()):  # As `compile` and `show` do.
                 raise
         else:
@@ -125,14 +140,16 @@ def run_graph_task(job: Job, task_class: type) -> CommandOutcome:
     return CommandOutcome(flags.WHICH, project.target, outcomes, sent, time.perf_counter() - started)
 
 
-class _InSession:
+class _InSession(GraphRunnableTask):
     """Mixed in before one of dbt's graph tasks."""
 
     job: Job
+    manifest: Manifest
+    graph: Graph
 
-    def compile_manifest(self: Any) -> None:
-        if not self.job.is_cell:
-            super().compile_manifest()  # type: ignore[misc]
+    def compile_manifest(self) -> None:
+        if not (self.job.is_cell and self.job.only):
+            super().compile_manifest()
             return
         if cycle := nodes.find_cycle(self.job.project, self.job.only):
             raise CompilationError(f"These models depend on each other in a circle: {cycle}")
@@ -141,15 +158,16 @@ class _InSession:
         graph.add_nodes_from(self.job.only)
         self.graph = Graph(graph)
 
-    def get_graph_queue(self: Any) -> Any:
+    def get_graph_queue(self) -> GraphQueue:
         only = self.job.only
         if only is None:
-            queue = super().get_graph_queue()  # type: ignore[misc]
+            queue = super().get_graph_queue()
         else:
             dbt.selected_resources.set_selected_resources(only)
             if self.args.WHICH == "build":
-                only = only - self._attach_unit_tests(only)
-            queue = GraphQueue(self.graph.get_subset_graph(only).graph, self.manifest, only)
+                only = only - _attach_unit_tests(cast("BuildTask", self), self.manifest, only)
+            ids = set(map(UniqueId, only))
+            queue = GraphQueue(self.graph.get_subset_graph(ids).graph, self.manifest, ids)
         selected = queue.get_selected_nodes() | getattr(self, "selected_unit_tests", set())
         self._take_copies(selected)
         # An ephemeral model has no result of its own.
@@ -158,72 +176,82 @@ class _InSession:
         }
         return queue
 
-    def _attach_unit_tests(self: Any, only: set[str]) -> set[str]:
-        """Have unit tests run before their models, as `build` does with those that it selects itself."""
-        tests = self.manifest.unit_tests
-        attached = {key for key in only & tests.keys() if tests[key].depends_on.nodes[0] in only}
-        self.selected_unit_tests = attached
-        self.build_model_to_unit_test_map(attached)
-        return attached
-
-    def _take_copies(self: Any, selected: set[str]) -> None:
+    def _take_copies(self, selected: Iterable[str]) -> None:
         manifest, project = self.manifest, self.job.project
         chosen = [manifest.expect(unique_id) for unique_id in sorted(selected)]
         hooks = [node for node in manifest.nodes.values() if node.resource_type == "operation"]
-        self.job.vet(self.job, chosen + hooks)
+        self.job.vet(self.job, [*chosen, *hooks])
         inlined = (
             parent for node in chosen for parent in nodes.parents(project, node) if parent.is_ephemeral_model
         )
-        for unique_id in {node.unique_id for node in (*chosen, *hooks, *inlined)}:
-            for group in (manifest.nodes, manifest.unit_tests, manifest.functions, manifest.sources):
-                if unique_id in group:
-                    node = group[unique_id] = fresh(group[unique_id])
-                    if node.resource_type == "seed":
-                        locate_seed(node, project)
+        unique_ids = {node.unique_id for node in (*chosen, *hooks, *inlined)}
+        _replace_with_copies(manifest.nodes, unique_ids)
+        _replace_with_copies(manifest.unit_tests, unique_ids)
+        _replace_with_copies(manifest.functions, unique_ids)
+        _replace_with_copies(manifest.sources, unique_ids)
+        for unique_id in unique_ids:
+            if isinstance(seed := manifest.nodes.get(unique_id), SeedNode):
+                locate_seed(seed, project)
 
-    def populate_adapter_cache(self: Any, adapter: Any, required_schemas: Any = None) -> None:
+    def populate_adapter_cache(
+        self, adapter: BaseAdapter, required_schemas: set[BaseRelation] | None = None
+    ) -> None:
         if not self.job.is_cell:
-            super().populate_adapter_cache(adapter, required_schemas)  # type: ignore[misc]
+            super().populate_adapter_cache(adapter, required_schemas)
         elif required_schemas:
             adapter.set_relations_cache([], required_schemas=required_schemas)
 
-    def execute_with_hooks(self: Any, selected_uids: set[str]) -> Any:
+    def execute_with_hooks(self, selected_uids: Set[str]) -> object:
         adapter = self.job.adapter
-        rebuilt = [node for node in self._flattened_nodes if getattr(node, "is_refable", False)]
+        rebuilt = [node for node in self._flattened_nodes or () if isinstance(node, RefableNode)]
         if self.args.WHICH not in _REBUILDS:
             rebuilt = []
         relations = [
             adapter.Relation.create_from(self.config, n) for n in rebuilt if not n.is_ephemeral_model
         ]
         with self.job.project.connection.warehouse.building(adapter, relations):
-            return super().execute_with_hooks(selected_uids)  # type: ignore[misc]
+            return super().execute_with_hooks(selected_uids)
 
-    def call_runner(self: Any, runner: Any, *more: Any) -> Any:
+    def call_runner(self, runner: BaseRunner, *more: object) -> RunResult:
         handle = runner.handle_exception
 
-        def keep_and_handle(error: Exception, context: Any) -> Any:
+        def keep_and_handle(error: Exception, context: ExecutionContext) -> str:
             self.job.errors.setdefault(runner.node.unique_id, error)
             return handle(error, context)
 
-        runner.handle_exception = keep_and_handle
-        return super().call_runner(runner, *more)  # type: ignore[misc]
+        vars(runner)["handle_exception"] = keep_and_handle
+        return super().call_runner(runner, *more)
 
-    def _handle_result(self: Any, result: Any) -> None:
-        super()._handle_result(result)  # type: ignore[misc]
+    def _handle_result(self, result: RunResult) -> None:
+        super()._handle_result(result)
         # dbt reports a selected ephemeral model only where the task's class is exactly its own.
         if self.args.WHICH == "compile" and self.args.select and result.node.is_ephemeral_model:
             self.node_results.append(result)
 
-    def task_end_messages(self, results: Any) -> None:
+    def task_end_messages(self, results: object) -> None:
         """The outcome says all that these would."""
 
 
+def _replace_with_copies(group: MutableMapping[str, Node], unique_ids: set[str]) -> None:
+    for unique_id in unique_ids & group.keys():
+        group[unique_id] = fresh(group[unique_id])
+
+
+def _attach_unit_tests(task: BuildTask, manifest: Manifest, only: set[str]) -> set[str]:
+    """Have unit tests run before their models, as `build` does with those that it selects itself."""
+    tests = manifest.unit_tests
+    attached = {key for key in only & tests.keys() if tests[key].depends_on.nodes[0] in only}
+    task.selected_unit_tests = attached
+    task.build_model_to_unit_test_map(attached)
+    return attached
+
+
 @cache
-def _in_session(task_class: type) -> type:
+def _in_session(task_class: type[GraphRunnableTask]) -> type[_InSession]:
     return type(task_class.__name__, (_InSession, task_class), {})
 
 
-def _outcome(job: Job, result: Any) -> NodeOutcome:
+def _outcome(job: Job, result: RunResult) -> NodeOutcome:
     project, node = job.project, result.node
     outcome = NodeOutcome(
         unique_id=node.unique_id,
@@ -238,8 +266,8 @@ def _outcome(job: Job, result: Any) -> NodeOutcome:
         adapter_response=result.adapter_response,
         sql=getattr(node, "compiled_code", None),
     )
-    if (age := getattr(result, "age", None)) is not None:
-        outcome.message = f"last loaded at {result.max_loaded_at}, {age:,.0f} s ago"
+    if isinstance(result, SourceFreshnessResult):
+        outcome.message = f"last loaded at {result.max_loaded_at}, {result.age:,.0f} s ago"
     if job.flags.WHICH == "show" and result.agate_table is not None:
         outcome.rows = Result(result.agate_table, result.adapter_response, project.settings)
     if (error := job.errors.get(node.unique_id)) is not None:

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import io
+import operator
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from functools import partial, wraps
-from typing import Any
+from typing import TypeVar
 
 from jinja2 import filters, nodes, pass_eval_context
 from jinja2.compiler import CodeGenerator, Frame
 from jinja2.nativetypes import NativeCodeGenerator
+from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import soft_str
 
 from dbtmagic.engine.runtime import active
 from dbtmagic.warehouses.gate import sql_too_long
+
+Piece = TypeVar("Piece")
+Text = TypeVar("Text", bound=Sized)
 
 _SEQUENCES = (str, bytes, list, tuple)
 _PERCENT_WIDTH = re.compile(r"%(?:\([^)]*\))?[-+ #0]*(\d*)\.?(\d*)")
@@ -32,7 +37,7 @@ def _check(length: int) -> None:
         raise sql_too_long(longest)
 
 
-def limited(pieces: Iterable[Any], separator_length: int = 0) -> Iterator[Any]:
+def limited(pieces: Iterable[Piece], separator_length: int = 0) -> Iterator[Piece]:
     """The pieces of a text, for as long as they fit."""
     length, longest = -separator_length, _longest()
     for piece in pieces:
@@ -72,6 +77,8 @@ def join_pieces(pieces: Iterable[str]) -> str:
 
 
 class LimitedCodeGenerator(CodeGenerator):
+    """Generates code that counts the text of blocks and of `~` as it grows."""
+
     def buffer(self, frame: Frame) -> None:
         frame.buffer = self.temporary_identifier()
         self.writeline(f"{frame.buffer} = environment.text_buffer()")
@@ -92,17 +99,18 @@ class _LimitedNativeCodeGenerator(LimitedCodeGenerator, NativeCodeGenerator):
 _GENERATORS = {CodeGenerator: LimitedCodeGenerator, NativeCodeGenerator: _LimitedNativeCodeGenerator}
 
 
-def limit_environment(environment: Any) -> None:
+def limit_environment(environment: SandboxedEnvironment) -> None:
     generator = environment.code_generator_class
     environment.code_generator_class = _GENERATORS.get(generator, generator)
-    environment.text_buffer, environment.limited = TextBuffer, limited
-    environment.operand_text = soft_str
+    environment.extend(
+        text_buffer=TextBuffer, limited=limited, operand_text=soft_str
+    )  # For the generated code.
     environment.intercepted_binops = frozenset(_OPERATORS)
     environment.binop_table.update(_OPERATORS)
     environment.filters.update(_FILTERS)
 
 
-def limit_method(owner: object, name: str, method: Any) -> Callable[..., Any] | None:
+def limit_method(owner: object, name: str, method: Callable[..., str]) -> Callable[..., str] | None:
     """A stand-in for a method of a text that can give far more than it is given, else `None`."""
     if isinstance(owner, str):
         if name == "join":
@@ -116,11 +124,11 @@ def limit_method(owner: object, name: str, method: Any) -> Callable[..., Any] | 
     return None
 
 
-def _checked(function: Callable[..., Any], length_of: Callable[..., int]) -> Callable[..., Any]:
+def _checked(function: Callable[..., Text], length_of: Callable[..., int]) -> Callable[..., Text]:
     """`length_of` takes the arguments of `function`, and tells how long its result will be."""
 
     @wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: object, **kwargs: object) -> Text:
         try:
             length = length_of(*args, **kwargs)
         except (TypeError, AttributeError):  # The function's own error says more.
@@ -133,34 +141,35 @@ def _checked(function: Callable[..., Any], length_of: Callable[..., int]) -> Cal
     return call
 
 
-def _add(left: Any, right: Any) -> Any:
+def _add(left: object, right: object) -> object:
     if isinstance(left, _SEQUENCES) and isinstance(right, _SEQUENCES):
         _check(len(left) + len(right))
-    return left + right
+    return operator.add(left, right)
 
 
-def _multiply(left: Any, right: Any) -> Any:
+def _multiply(left: object, right: object) -> object:
     for sequence, times in ((left, right), (right, left)):
         if isinstance(sequence, _SEQUENCES) and hasattr(times, "__index__"):
-            _check(_text_length(sequence) * int(times))
-    return left * right
+            _check(_text_length(sequence) * times.__index__())
+    return operator.mul(left, right)
 
 
-def _power(base: Any, exponent: Any) -> Any:
+def _power(base: object, exponent: object) -> object:
     if isinstance(base, int) and isinstance(exponent, int):
         _check((base.bit_length() - 1) * exponent // 4)
-    return base**exponent
+    return operator.pow(base, exponent)
 
 
-def _modulo(left: Any, right: Any) -> Any:
+def _modulo(left: object, right: object) -> object:
     if isinstance(left, str):
         _check(_padded_length(_PERCENT_WIDTH, left))
-    result = left % right
-    _check(len(result) if isinstance(result, str) else 0)
+    result = operator.mod(left, right)
+    if isinstance(result, str):
+        _check(len(result))
     return result
 
 
-def _text_length(value: Any) -> int:
+def _text_length(value: object) -> int:
     if isinstance(value, list | tuple):
         return sum(max(_text_length(item), 1) for item in value)
     return len(value) if isinstance(value, str | bytes) else 1
@@ -184,7 +193,9 @@ def _indented_length(text: str, width: int | str = 4, *_: object, **__: object) 
 
 
 @pass_eval_context
-def _join_filter(context: Any, value: Any, d: str = "", attribute: str | int | None = None) -> str:
+def _join_filter(
+    context: nodes.EvalContext, value: Iterable[object], d: str = "", attribute: str | int | None = None
+) -> str:
     if attribute is not None:
         value = map(filters.make_attrgetter(context.environment, attribute), value)
     return filters.sync_do_join(context, limited(map(soft_str, value), len(str(d))), d)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from dbt.cli.flags import Flags
 from dbt.config.runtime import UnsetProfile, load_project
 from dbt.task.debug import DebugTask
 from dbt.task.deps import DepsTask
@@ -20,20 +20,20 @@ from dbtmagic.warehouses.duckdb import apart_from_sessions
 
 
 @contextlib.contextmanager
-def _talkative(project: Project, command: str, given: Sequence[str]) -> Iterator[Any]:
+def _with_all_output(project: Project, command: str, given: Sequence[str]) -> Iterator[Flags]:
     runtime = Runtime(project, None, new_invocation(), Events(project.console))
     with activated(runtime):
-        runtime.flags = parse_flags(project.root, project.location, [command], given)
+        flags = runtime.flags = parse_flags(project.root, project.location, [command], given)
     runtime.events.show_everything = True
     with activated(runtime), contextlib.chdir(project.root):
         try:
-            yield runtime.flags
+            yield flags
         except DbtBaseException as error:
             raise ProjectError(f"dbt {command} failed: {getattr(error, 'msg', error)}") from None
 
 
 def install_packages(project: Project, given: Sequence[str]) -> None:
-    with _talkative(project, "deps", given) as flags:
+    with _with_all_output(project, "deps", given) as flags:
         if flags.ADD_PACKAGE and not flags.ADD_PACKAGE["version"] and flags.SOURCE != "local":
             raise UsageError("--add-package needs a version, as in dbt-labs/dbt_utils@1.3.0.")
         settings = load_project(
@@ -43,7 +43,7 @@ def install_packages(project: Project, given: Sequence[str]) -> None:
 
 
 def debug(project: Project, given: Sequence[str]) -> None:
-    with _talkative(project, "debug", given) as flags, apart_from_sessions():
+    with _with_all_output(project, "debug", given) as flags, apart_from_sessions():
         project.scrubber.learn_profiles(flags.PROFILES_DIR)
         task = DebugTask(flags)
         if not task.interpret_results(task.run()):

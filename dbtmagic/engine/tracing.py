@@ -5,12 +5,14 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from dbt.adapters.factory import get_adapter_package_names
+from dbt.clients.jinja import MacroGenerator
+from dbt.contracts.graph.nodes import Macro
+from jinja2 import Template
 
 from dbtmagic.engine import failures, patches, places
 from dbtmagic.engine.places import template_of
@@ -19,7 +21,7 @@ from dbtmagic.engine.template_values import Describer, innermost_template_frame,
 from dbtmagic.errors import CELL, Place
 from dbtmagic.results.outcomes import Statement
 
-_FRAMES_A_CALL = 2
+_FRAMES_PER_CALL = 2
 
 
 @dataclass(eq=False)
@@ -43,19 +45,21 @@ class Call:
 
 
 class Recorder:
+    """Collects `steps`: the calls and statements of the cell itself, each call with its own."""
+
     def __init__(self, project: ProjectState) -> None:
         self.steps: list[Call | Statement] = []
         self._project = project
         self._describe = Describer(project.scrubber)
-        self._dbts_packages = set(get_adapter_package_names(project.adapter_type))
+        self._builtin_packages = set(get_adapter_package_names(project.adapter_type))
         self._open = [self.steps]
         self._sent: list[Statement] = []
-        self._filed = 0
+        self._attached = 0
         self._thread = threading.get_ident()
         self._chosen: dict[int, str] = {}
-        self._macros: dict[Any, tuple[Any, list[str]]] = {}
+        self._macros: dict[Template, tuple[Macro, list[str]]] = {}
         """By template: the macro, and the names of its parameters."""
-        self._places: dict[tuple[Any, int], Place | None] = {}
+        self._places: dict[tuple[Template, int], Place | None] = {}
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -65,29 +69,32 @@ class Recorder:
         ):
             # Watching adds frames to each call, which must not end a recursion that would have finished.
             limit = sys.getrecursionlimit()
-            sys.setrecursionlimit(limit + _FRAMES_A_CALL * self._project.settings.max_macro_depth)
+            sys.setrecursionlimit(limit + _FRAMES_PER_CALL * self._project.settings.max_macro_depth)
             try:
                 yield
             finally:
                 sys.setrecursionlimit(limit)
-                self._file_statements()
+                self._attach_statements()
 
     def variables_at(self, error: BaseException) -> list[tuple[Place, dict[str, str]]]:
         """The variables of the cell and of each macro that `error` passed through, outermost first."""
         found = []
         for frame, line in failures.frames_of(error):
-            template = template_of(frame)
-            place = template and self._place(template, template.get_corresponding_lineno(line))
-            if place and not (template in self._macros and self._is_dbts(self._macros[template][0])):
+            if (template := template_of(frame)) is None:
+                continue
+            place = self._place(template, template.get_corresponding_lineno(line))
+            if place and not (template in self._macros and self._is_builtin(self._macros[template][0])):
                 found.append((place, {name: self._describe(v) for name, v in own_variables(frame).items()}))
         return found
 
-    def _run(self, original: Any, generator: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def _run(
+        self, original: Callable[..., object], generator: MacroGenerator, /, *args: object, **kwargs: object
+    ) -> object:
         # A cell that defines a macro is parsed first, and those calls are not the cell's.
-        if threading.get_ident() != self._thread or not generator.context.get("execute"):
+        if threading.get_ident() != self._thread or not (generator.context or {}).get("execute"):
             return original(generator, *args, **kwargs)
         call = self._begin(generator, args, kwargs)
-        self._file_statements()
+        self._attach_statements()
         self._open[-1].append(call)
         self._open.append(call.steps)
         started = time.perf_counter()
@@ -98,17 +105,24 @@ class Recorder:
             raise
         finally:
             call.seconds = time.perf_counter() - started
-            self._file_statements()
+            self._attach_statements()
             self._open.pop()
         call.returned = self._describe(value.strip() if isinstance(value, str) else value)
         return value
 
-    def _dispatch(self, original: Any, wrapper: Any, macro_name: str, *args: Any, **kwargs: Any) -> Any:
+    def _dispatch(
+        self,
+        original: Callable[..., object],
+        wrapper: object,
+        macro_name: str,
+        *args: object,
+        **kwargs: object,
+    ) -> object:
         chosen = original(wrapper, macro_name, *args, **kwargs)
         self._chosen[id(chosen)] = macro_name
         return chosen
 
-    def _begin(self, generator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+    def _begin(self, generator: MacroGenerator, args: tuple[object, ...], kwargs: dict[str, object]) -> Call:
         macro, template = generator.macro, generator.get_template()
         if template not in self._macros:
             self._macros[template] = macro, list(generator.get_macro().arguments)
@@ -125,23 +139,23 @@ class Recorder:
         assert place, "a macro has a place"
         dispatched = self._chosen.pop(id(generator), None)
         return Call(
-            macro.name, macro.package_name, self._is_dbts(macro), place, called_at, arguments, dispatched
+            macro.name, macro.package_name, self._is_builtin(macro), place, called_at, arguments, dispatched
         )
 
-    def _is_dbts(self, macro: Any) -> bool:
-        return macro.package_name in self._dbts_packages
+    def _is_builtin(self, macro: Macro) -> bool:
+        return macro.package_name in self._builtin_packages
 
-    def _place(self, template: Any, line: int) -> Place | None:
+    def _place(self, template: Template, line: int) -> Place | None:
         if (template, line) not in self._places:
             place = None
-            if (source := getattr(template, "cell_source", None)) is not None:
+            if (source := places.cell_source(template)) is not None:
                 place = Place.within(CELL, source, line)
             elif template in self._macros:
                 place = places.in_macro(self._project, self._macros[template][0], line)
             self._places[template, line] = place and replace(place, text=self._project.scrubber(place.text))
         return self._places[template, line]
 
-    def _file_statements(self) -> None:
+    def _attach_statements(self) -> None:
         """Put the statements sent since the last step under the macro that is running."""
-        self._open[-1] += self._sent[self._filed :]
-        self._filed = len(self._sent)
+        self._open[-1] += self._sent[self._attached :]
+        self._attached = len(self._sent)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
 
 from dbt_common.clients.jinja import MacroFuzzEnvironment
 from jinja2 import nodes
@@ -49,7 +48,7 @@ class CellCodeGenerator(LimitedCodeGenerator):
         self._numbers = {id(constant): n for n, constant in enumerate(kept_apart)}
         super().visit_Template(node, frame)
 
-    def _output_child_to_const(self, node: nodes.Expr, frame: Frame, finalize: Any) -> str:
+    def _output_child_to_const(self, node: nodes.Expr, frame: Frame, finalize: object) -> str:
         raise nodes.Impossible
 
     def visit_Const(self, node: nodes.Literal, frame: Frame) -> None:
@@ -83,12 +82,12 @@ class CellCodeGenerator(LimitedCodeGenerator):
         self.write(f", {node is self._qualified})")
 
 
-def shape_of(part: Any, scope: Scope, constants: list[Any]) -> Hashable:
+def shape_of(part: object, scope: Scope, constants: list[object]) -> Hashable:
     """All that the code for a part of a template depends on. Its constants are added to `constants`."""
     if isinstance(part, list):
         return tuple([shape_of(each, scope, constants) for each in part])
     if not isinstance(part, nodes.Node):
-        return part  # type: ignore[no-any-return]
+        return part
     if isinstance(part, _CONSTANTS):
         constants.append(part.value if isinstance(part, nodes.Const) else part.data)
         return type(part), part.lineno

@@ -13,10 +13,12 @@ import agate
 import jinja2
 from dbt_common.clients.jinja import BaseMacroGenerator, get_environment
 from dbt_common.exceptions import MacroReturn
+from jinja2.runtime import Context
 from jinja2.utils import LRUCache
 from markupsafe import soft_str
 
 from dbtmagic.engine import isolation
+from dbtmagic.engine.places import note_cell_source
 from dbtmagic.engine.templating.compiler import DEFINED, CellCodeGenerator, ScopedEnvironment, shape_of
 from dbtmagic.engine.templating.scope import Scope, Unprintable
 from dbtmagic.engine.text_limits import limit_environment
@@ -32,6 +34,8 @@ _NEEDS_OWN_CONSTANTS = re.compile(r"{%[-+]?\s*(?:autoescape|block)\b")
 
 @dataclass
 class Rendered:
+    """The SQL of a cell, and where each piece of it came from."""
+
     sql: str = ""
     offsets: list[int] = field(default_factory=list)
     """Where each piece of `sql` starts."""
@@ -46,8 +50,11 @@ class Rendered:
         return -line if line < 0 else line + self.sql.count("\n", self.offsets[piece - 1], offset)
 
 
-class CellEnvironment(ScopedEnvironment):  # type: ignore[misc]
+class CellEnvironment(ScopedEnvironment):
+    """dbt's Jinja, in which a DataFrame prints as a relation and an unknown name is an error."""
+
     code_generator_class = CellCodeGenerator
+    undefined: type[Unprintable]
     connection: NotebookConnection
 
     def __init__(self) -> None:
@@ -65,7 +72,12 @@ class CellEnvironment(ScopedEnvironment):  # type: ignore[misc]
         self._templates = LRUCache(_TEMPLATES_KEPT)
 
     def render(
-        self, source: str, scope: Scope, connection: NotebookConnection, sets: dict[str, Any], into: Rendered
+        self,
+        source: str,
+        scope: Scope,
+        connection: NotebookConnection,
+        sets: dict[str, object],
+        into: Rendered,
     ) -> None:
         """Render `source`, and put its top-level variables in `sets`. Both keep what came before an error."""
         outer = self.scope  # A cell can call Python that runs another.
@@ -74,11 +86,11 @@ class CellEnvironment(ScopedEnvironment):  # type: ignore[misc]
         try:
             template, constants = self._template_for(source)
         except jinja2.TemplateSyntaxError as error:
-            error.cell_source = source  # type: ignore[attr-defined]
+            note_cell_source(error, source)
             raise
-        template.cell_source = source
+        note_cell_source(template, source)
         context = self.context_class(self, scope, None, template.blocks)
-        context.constants = constants
+        vars(context)["constants"] = constants
         try:
             self._collect(template.root_render_func(context), into)
         except MacroReturn:
@@ -87,14 +99,14 @@ class CellEnvironment(ScopedEnvironment):  # type: ignore[misc]
             sets.update(context.vars)
             self.scope = self.undefined.scope = outer
 
-    def _template_for(self, source: str) -> tuple[Any, list[Any]]:
+    def _template_for(self, source: str) -> tuple[jinja2.Template, list[object]]:
         """A template for the Jinja in `source`, and the text and constants that it is to use."""
-        tree, constants = self.parse(source), list[Any]()
+        tree, constants = self.parse(source), list[object]()
         if _NEEDS_OWN_CONSTANTS.search(source):
             return self.from_string(tree), constants
         key = shape_of(tree, self.scope, constants)
         if (template := self._templates.get(key)) is None:
-            tree.is_cell = True
+            vars(tree)["is_cell"] = True
             template = self._templates[key] = self.from_string(tree)
         return template, constants
 
@@ -113,7 +125,7 @@ class CellEnvironment(ScopedEnvironment):  # type: ignore[misc]
         finally:
             into.sql = "".join(texts)
 
-    def call(self, context: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, context: Context, callee: object, /, *args: object, **kwargs: object) -> object:
         if isinstance(callee, BaseMacroGenerator):
             args = tuple(map(self._for_macro, args))
             kwargs = {name: self._for_macro(value) for name, value in kwargs.items()}
@@ -122,30 +134,30 @@ class CellEnvironment(ScopedEnvironment):  # type: ignore[misc]
                 isolation.current().before_change(argument)
         return super().call(context, callee, *args, **kwargs)
 
-    def _for_macro(self, value: Any) -> Any:
+    def _for_macro(self, value: object) -> object:
         return (
             _TableArgument(value, self.connection)
             if is_table(value) and not isinstance(value, agate.Table)
             else value
         )
 
-    def _printable(self, value: Any) -> Any:
+    def _printable(self, value: object) -> object:
         if type(value) is str or not is_table(value):
             return value
         if isinstance(value, agate.Table) and not value.column_names:
             return value  # It is no relation, so it prints as in dbt.
         return self.connection.relation_for(value)
 
-    def _literal(self, value: Any) -> str:
+    def _literal(self, value: object) -> str:
         return self.connection.warehouse.literals.write(_defined(value))
 
 
-def _is_users_code(callee: Any) -> bool:
+def _is_users_code(callee: object) -> bool:
     module = getattr(callee, "__module__", None) if inspect.isroutine(callee) else None
     return module is not None and not module.startswith(("dbt.", "dbt_common.", "dbtmagic.", "jinja2."))
 
 
-def _defined(value: Any) -> Any:
+def _defined(value: object) -> object:
     if isinstance(value, Unprintable):
         value._fail_with_undefined_error()
     return value
@@ -161,13 +173,13 @@ class _TableArgument:
     def __str__(self) -> str:
         return self._connection.relation_for(self._table)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._table, name)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> object:
         return self._table[key]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return iter(self._table)
 
     def __len__(self) -> int:

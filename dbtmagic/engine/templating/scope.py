@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import jinja2
 from jinja2.defaults import DEFAULT_NAMESPACE
@@ -21,9 +20,9 @@ class Clash:
     """A name with two meanings. Jinja looks names up early, so the error waits until it is read."""
 
     name: str
-    dbt_value: Any = missing
+    dbt_value: object = missing
 
-    def resolve(self, is_called_or_dotted: bool) -> Any:
+    def resolve(self, is_called_or_dotted: bool) -> object:
         name = self.name
         if self.dbt_value is missing:
             raise CompilationError(
@@ -41,18 +40,22 @@ class Clash:
 class PythonVariables:
     """`py` in a cell. It has no attributes of its own, so that `py.items` is the user's `items`."""
 
-    def __init__(self, variables: Mapping[str, Any]) -> None:
+    def __init__(self, variables: Mapping[str, object]) -> None:
         self._dbtmagic_variables = variables
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> object:
         return self._dbtmagic_variables[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._dbtmagic_variables)
 
 
-class Scope(Mapping[str, Any]):
-    def __init__(self, sets: Mapping[str, Any], python: Mapping[str, Any], dbt: Mapping[str, Any]) -> None:
+class Scope(Mapping[str, object]):
+    """Every name of a cell. One that has two meanings gives a `Clash`."""
+
+    def __init__(
+        self, sets: Mapping[str, object], python: Mapping[str, object], dbt: Mapping[str, object]
+    ) -> None:
         self._sets = sets
         self._python = python
         self._dbt = dbt
@@ -60,7 +63,7 @@ class Scope(Mapping[str, Any]):
     def clashes(self, name: str) -> bool:
         return name in self._python and (name in self._sets or name in self._dbt or name in DEFAULT_NAMESPACE)
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> object:
         if name in self._sets:
             return Clash(name) if name in self._python else self._sets[name]
         if name == PYTHON:
