@@ -11,7 +11,7 @@ import pytest
 
 import dbtmagic
 from dbtmagic.engine.runtime import active
-from tests.harness import write_files, write_project
+from tests.harness import soak_size, write_files, write_project
 
 pytestmark = pytest.mark.core
 
@@ -46,14 +46,15 @@ def interrupted(work, at, *, in_own_code):
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("in_own_code", [True, False])
+@pytest.mark.soak
 def test_at_any_call(tmp_path, monkeypatch, in_own_code):
-    choose = random.Random(os.environ.get("INTERRUPT_SEED", 0))
+    choose = random.Random(0)
     files = {"models/b.sql": "from {{ ref('a') }}", "models/a.sql": "select 0 n"}
     root = write_project(tmp_path, files, targets={"dev": {"type": "duckdb", "path": ":memory:"}})
     with dbtmagic.Session(root) as dbt:
         dbt.invoke("build")
         kept, most = [], None  # IPython keeps the last exception, and with it its frames.
-        for n in range(int(os.environ.get("INTERRUPTS", 6))):
+        for n in range(soak_size(6, 300)):
             write_files(root, {"models/a.sql": f"{{{{ config(alias='a{n}') }}}} select {n} n"})
             monkeypatch.setenv("RECONFIGURE", str(n // 2))
             at = most and choose.randrange(most)

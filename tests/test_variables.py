@@ -10,6 +10,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.harness import soak_size
+
 pytestmark = pytest.mark.core
 
 
@@ -190,8 +192,13 @@ def test_a_list_literal_is_for_in(nb):
 
 
 @settings(
-    derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    derandomize=True,
+    max_examples=soak_size(150, 5000),
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
+@pytest.mark.soak
 @given(text=st.text(st.sampled_from("'\"\\;-/*$%{}#\n\r\0 aé東") | st.characters(codec="utf-8")))
 def test_text_stays_text_whatever_it_holds(nb, text):
     assert nb.session.query("select {{ text | literal }} as t; -- end", text=text).t[0] == text

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from dbtmagic.core.consent import Vetting
+from dbtmagic.core.consent import WRITING_COMMANDS, Vetting
 from dbtmagic.core.definitions.definition import Definition
 from dbtmagic.core.definitions.store import Definitions, point_into_cell
 from dbtmagic.core.definitions.usage import defined_by
@@ -170,6 +170,8 @@ class Builder:
         return Job(project, flags, vetting, {node.unique_id}, is_cell=True)
 
     def _run(self, job: Job) -> CommandOutcome:
+        if job.flags.WHICH in WRITING_COMMANDS:
+            self._definitions.note_histories(job.project)
         try:
             outcome = commands.run(job)
         finally:

@@ -9,8 +9,9 @@ from typing import Any
 
 import agate
 import jinja2
-from dbt.adapters.base import BaseAdapter
+from dbt.adapters.base.impl import BaseAdapter
 from dbt.adapters.contracts.connection import AdapterResponse
+from dbt.artifacts.resources.types import NodeType
 from dbt.context.providers import ProviderContext
 from dbt.contracts.graph.nodes import SeedNode
 from jinja2.runtime import Context
@@ -85,7 +86,7 @@ class NamedResults:
         self._project = project
         self._own: dict[str, Result] = {}
         self._internal: dict[str, Result] = {}
-        self._is_cell = context.model.resource_type == "sql_operation"
+        self._is_cell = context.model.resource_type == NodeType.SqlOperation
 
     def forget(self) -> None:
         self._internal.clear()
@@ -106,7 +107,7 @@ class NamedResults:
             return found or self._own.get(name) or registry.get(name)
         if self._is_cell:
             return registry.get(name) or self._internal.get(name)
-        if name == MAIN and self._context.model.resource_type != "macro":
+        if name == MAIN and self._context.model.resource_type != NodeType.Macro:
             return self._own.get(name)  # dbt reads this to learn whether the materialization ran it.
         return self._own.get(name) or self._internal.get(name) or registry.get(name)
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property
 
+from dbt.artifacts.resources.v1.components import InjectedCTE
 from dbt.compilation import Compiler
 from dbt.config.runtime import RuntimeConfig
 from dbt.contracts.graph.manifest import Manifest
-from dbt.contracts.graph.nodes import InjectedCTE, ManifestNode, ManifestSQLNode, SqlNode
+from dbt.contracts.graph.nodes import ManifestNode, ManifestSQLNode, SqlNode
 
 from dbtmagic.engine.manifests import fresh, working_copy
 from dbtmagic.engine.state import ProjectState

@@ -9,8 +9,8 @@ import traceback
 from pathlib import Path
 
 import jinja2
-from dbt.adapters.exceptions import FailedToConnectError
-from dbt.contracts.graph.nodes import Macro, ManifestNode
+from dbt.adapters.exceptions.connection import FailedToConnectError
+from dbt.contracts.graph.nodes import Macro, ManifestNode, ResultNode, SourceDefinition
 from dbt.exceptions import TargetNotFoundError
 from dbt_common.exceptions import DbtDatabaseError, MacroReturn
 
@@ -38,9 +38,11 @@ _LINE_IN_MESSAGE = re.compile(r"near line (\d+)|\((\d+):\d+\)|at (\d+):\d+")
 _MOST_PLACES = 24
 
 
-def explain(error: BaseException, project: ProjectState, node: ManifestNode | None = None) -> DbtMagicError:
+def explain(error: BaseException, project: ProjectState, node: ResultNode | None = None) -> DbtMagicError:
     """The error to show for `error`, which arose in a cell or while dbt ran `node`."""
     chain = _chain(error)
+    if isinstance(node, SourceDefinition):  # It has no code to point at.
+        node = None
     if fault := own_fault(error):
         fault.hints += _take_notes(chain)
         return fault

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import networkx
-from dbt.adapters.base import BaseRelation
+from dbt.adapters.base.relation import BaseRelation
 from dbt.contracts.files import SchemaSourceFile
 from dbt.contracts.graph.nodes import GenericTestNode
 from dbt.contracts.state import PreviousState
-from dbt.graph import Graph, NodeSelector, parse_difference
+from dbt.graph.cli import parse_difference
+from dbt.graph.graph import Graph
+from dbt.graph.selector import NodeSelector
 from dbt_common.events.contextvars import task_contextvars
 
 from dbtmagic.engine.node_types import (
@@ -22,6 +24,7 @@ from dbtmagic.engine.node_types import (
     RelationNode,
     ResultNode,
     SnapshotNode,
+    SourceDefinition,
 )
 from dbtmagic.engine.state import ProjectState
 from dbtmagic.errors import UsageError
@@ -59,16 +62,18 @@ def named(project: ProjectState, name: str) -> list[RelationNode]:
 
 def _names_of(node: RelationNode) -> set[str]:
     own = {label(node), node.name} if getattr(node, "is_latest_version", False) else {label(node)}
+    if version := getattr(node, "version", None):
+        own.add(f"{node.name}_v{version}")  # As dbt prints it.
     return {*own, *(f"{node.package_name}.{name}" for name in own), node.unique_id, ".".join(node.fqn)}
 
 
 def _paths_of(node: RelationNode) -> set[str]:
     """Its file's path, with any of the first folders left out, and the same with its name for the file's."""
-    if node.resource_type == "source":
+    if isinstance(node, SourceDefinition):
         return set()
     path = Path(node.original_file_path)
     endings = {label(node), node.name} & _names_of(node)
-    if node.resource_type != "snapshot":  # One file can hold several.
+    if not isinstance(node, SnapshotNode):  # One file can hold several.
         endings.add(path.stem)
     folders = path.parent.parts
     paths = {"/".join([*folders[i:], ending]) for i in range(len(folders) + 1) for ending in endings}
@@ -96,7 +101,7 @@ def snapshot_columns(node: RelationNode) -> list[str]:
 
 def declared_keys(project: ProjectState, node: RelationNode) -> Iterator[list[str]]:
     """What the project says is unique in a node: its `unique_key`, then its unique tests and constraints."""
-    if node.resource_type == "snapshot":  # Its `unique_key` comes once for each version of a row.
+    if isinstance(node, SnapshotNode):  # Its `unique_key` comes once for each version of a row.
         yield snapshot_columns(node)[:1]
     elif key := node.config.get("unique_key"):
         yield [part.strip() for part in key.split(",")] if isinstance(key, str) else list(key)

@@ -10,7 +10,7 @@ from typing import cast
 import networkx
 from dbt.compilation import Compiler, Linker
 from dbt.contracts.graph.manifest import Manifest
-from dbt.graph import Graph, UniqueId
+from dbt.graph.graph import Graph, UniqueId
 
 
 class GraphCompiler(Compiler):
@@ -18,7 +18,7 @@ class GraphCompiler(Compiler):
 
     def initialize(self) -> None:
         with suppress(OSError):  # It makes the folder for artifacts, and a command runs without them.
-            super().initialize()
+            Compiler.initialize(self)
 
     def compile(
         self, manifest: Manifest, write: bool = True, add_test_edges: bool = False, **_: object
@@ -32,7 +32,7 @@ class GraphCompiler(Compiler):
 class _Linker(Linker):
     def find_cycles(self) -> str | None:
         # Finding that there is none takes a fraction of the time of looking for one.
-        return None if networkx.is_directed_acyclic_graph(self.graph) else super().find_cycles()
+        return None if networkx.is_directed_acyclic_graph(self.graph) else Linker.find_cycles(self)
 
 
 class _Graph(Graph):
@@ -58,4 +58,4 @@ class _Graph(Graph):
 
     def get_dependent_nodes(self, node: UniqueId) -> set[UniqueId]:
         """What is skipped when `node` fails. A unit test is not in the order, but runs with its model."""
-        return Graph.get_dependent_nodes(self._relevant if node in self._relevant.graph else self, node)
+        return set(Graph.get_dependent_nodes(self._relevant if node in self._relevant.graph else self, node))

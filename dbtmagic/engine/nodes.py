@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import PurePath
 from typing import Any, Protocol
 
 from dbt.contracts.graph.nodes import GenericTestNode, SingularTestNode
@@ -34,18 +33,6 @@ class CellDefinition(Protocol):
     def adapter(self) -> str | None: ...
 
 
-def incremental_files(project: ProjectState, package: str, name: str) -> set[str]:
-    """The file names of the incremental models that `name` names, as a model or as a file."""
-    models = (
-        node
-        for node in project.manifest.nodes.values()
-        if name in node.original_file_path or node.name == name
-        if node.config.materialized == "incremental" and node.package_name == (package or project.name)
-    )
-    stems = ((node.name, PurePath(node.original_file_path).stem) for node in models)
-    return {stem for model, stem in stems if name in (model, stem)}
-
-
 def package_names(project: ProjectState) -> set[str]:
     return set(project.configuration.config.load_dependencies())
 
@@ -53,25 +40,6 @@ def package_names(project: ProjectState) -> set[str]:
 def default_schema(project: ProjectState) -> str:
     credentials = project.configuration.config.credentials
     return ".".join(filter(None, (credentials.database, credentials.schema)))
-
-
-def defined_by(project: ProjectState, definition: CellDefinition, paths: list[str]) -> list[Any]:
-    """The enabled nodes or macros that a definition made."""
-    manifest = project.manifest
-    if pattern := _MACRO_NAMES.get(definition.kind):
-        name = pattern.format(definition.name, definition.adapter)
-        macro = manifest.macros.get(f"macro.{definition.package or project.name}.{name}")
-        return [macro] if macro else []
-    files = [manifest.files.get(path if definition.package else f"{project.name}://{path}") for path in paths]
-    if not all(files):  # dbt keeps a folder as it is written, such as `./models`.
-        own = (file for file in manifest.files.values() if file.project_name == project.name)
-        files = [file for file in own if os.path.normpath(file.path.original_file_path) in paths]
-    if definition.kind == "yaml":
-        keys = [key for file in files for key in (*file.get_all_test_ids(), *file.ndp, *file.snapshots)]
-    else:
-        keys = [key for file in files for key in file.nodes]
-    made = [manifest.nodes[key] for key in keys if key in manifest.nodes]
-    return [node for node in made if definition.kind != "snapshot" or node.name == definition.name]
 
 
 def hooks(node: SelectedNode) -> list[str]:

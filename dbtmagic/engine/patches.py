@@ -15,10 +15,12 @@ from inspect import isbuiltin
 from typing import TYPE_CHECKING, TypeVar
 
 import jinja2
+from jinja2 import nodes
 from jinja2.sandbox import SandboxedEnvironment
 
 from dbtmagic.engine import artifacts, isolation, purity, text_limits, unsupported_dbt
 from dbtmagic.engine.additions import extend_context
+from dbtmagic.engine.macro_parsing import syntax_tree
 from dbtmagic.engine.python_imports import imported_afresh
 from dbtmagic.engine.runtime import Runtime, active
 from dbtmagic.errors import LimitError, ProjectError
@@ -124,6 +126,19 @@ def _name_no_source(runtime: Runtime, original: Original[object], *_: object, **
     return "dbt.adapters"
 
 
+@_patch(f"{_ENVIRONMENT}.parse", for_speed=True)
+def _parse_each_macro_once(
+    runtime: Runtime,
+    original: Original[nodes.Template],
+    environment: object,
+    source: str,
+    *args: object,
+    **kwargs: object,
+) -> object:
+    """dbt parses a macro's Jinja once for its name and again for its calls."""
+    return syntax_tree(source, lambda: original(environment, source, *args, **kwargs))
+
+
 @_patch("dbt.clients.jinja:MacroStack.push")
 def _limit_macro_depth(
     runtime: Runtime, original: Original[object], stack: MacroStack, unique_id: str
@@ -164,6 +179,7 @@ def _answer_prompts(
     runtime: Runtime, original: Original[object], task: GraphRunnableTask, pool: object
 ) -> None:
     """Nodes run on threads, where `debug()` cannot be interrupted."""
+    assert task.job_queue is not None, "dbt makes the queue before it runs it"
     with runtime.prompts.answered_while_waiting_on(task.job_queue):
         original(task, pool)
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from dbt.adapters.base import BaseAdapter
+from dbt.adapters.base.impl import BaseAdapter
 from dbt.adapters.contracts.connection import Credentials
 from dbt.context.base import get_context_modules
 from dbt.contracts.graph.manifest import Manifest

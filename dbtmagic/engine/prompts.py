@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 
-from dbt.graph import GraphQueue
+from dbt.graph.queue import GraphQueue
 
 _POLL_SECONDS = 0.05
 

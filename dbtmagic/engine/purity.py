@@ -15,12 +15,14 @@ from functools import partial
 
 import agate
 import jinja2
-from dbt.adapters.base import BaseAdapter, BaseRelation, Column
+from dbt.adapters.base.column import Column
+from dbt.adapters.base.impl import BaseAdapter
+from dbt.adapters.base.relation import BaseRelation
 from dbt.adapters.contracts.relation import Path, Policy
 from dbt.context.base import BaseContext, Var
 from dbt.context.providers import BaseDatabaseWrapper, BaseResolver, RelationProxy, RuntimeConfigObject
 from dbt_common.clients.jinja import BaseMacroGenerator
-from dbt_common.utils import AttrDict
+from dbt_common.utils.dict import AttrDict
 from jinja2 import runtime, sandbox, utils
 from markupsafe import Markup
 

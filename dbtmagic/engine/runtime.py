@@ -6,11 +6,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import cast
 
 import dbt.flags
 import dbt.tracking
-from dbt.adapters.base import BaseAdapter
-from dbt.adapters.factory import FACTORY
+from dbt.adapters.base.impl import BaseAdapter
+from dbt.adapters.factory import FACTORY, Adapter
 from dbt.cli.flags import Flags
 from dbt_common import ui
 from dbt_common.context import _INVOCATION_CONTEXT_VAR, InvocationContext
@@ -60,7 +61,8 @@ def activated(runtime: Runtime) -> Iterator[None]:
         dbt.tracking.active_user = runtime.user
         ctx_set_event_manager(runtime.events)
         ui.USE_COLOR = False
-        FACTORY.adapters = {runtime.adapter.type(): runtime.adapter} if runtime.adapter else {}
+        adapter = cast(Adapter, runtime.adapter)  # By dbt's annotations, its own class does not fit.
+        FACTORY.adapters = {adapter.type(): adapter} if adapter else {}
         try:
             yield
         finally:

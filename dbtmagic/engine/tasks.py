@@ -7,19 +7,25 @@ import inspect
 import time
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Set
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import dbt.selected_resources
 import networkx
-from dbt.adapters.base import BaseAdapter, BaseRelation
+from dbt.adapters.base.impl import BaseAdapter
+from dbt.adapters.base.relation import BaseRelation
+from dbt.adapters.contracts.relation import RelationConfig
+from dbt.artifacts.schemas.batch_results import BatchResults
 from dbt.artifacts.schemas.freshness import SourceFreshnessResult
 from dbt.artifacts.schemas.run import RunResult
 from dbt.cli.flags import Flags
 from dbt.config.runtime import RuntimeConfig
 from dbt.contracts.graph.manifest import Manifest
-from dbt.graph import Graph, GraphQueue, UniqueId
+from dbt.contracts.graph.nodes import HookNode
+from dbt.graph.graph import Graph, UniqueId
+from dbt.graph.queue import GraphQueue
 from dbt.task.base import BaseRunner, ExecutionContext
 from dbt.task.runnable import GraphRunnableTask
 from dbt_common.invocation import get_invocation_started_at, reset_invocation_id
@@ -106,7 +112,7 @@ def prepared(job: Job) -> Iterator[tuple[RuntimeConfig, Manifest]]:
         try:
             yield config, manifest
         finally:
-            dbt.selected_resources.set_selected_resources([])
+            dbt.selected_resources.set_selected_resources(set())
             if job.adapter.connections.thread_connections:
                 job.adapter.cleanup_connections()
 
@@ -127,7 +133,7 @@ def run_graph_task(job: Job, task_class: type[GraphRunnableTask]) -> CommandOutc
             task.batch_map = job.earlier.batches()
             task.original_invocation_started_at = job.progress.started_at = job.earlier.started_at
         try:
-            result = task.run()
+            result = cast(GraphRunnableTask, task).run()
         except Exception:  # A node's own error is shown with its outcome.
             if not (job.errors and task.raise_on_first_error()):  # As `compile` and `show` do.
                 raise
@@ -146,6 +152,9 @@ class _InSession(GraphRunnableTask):
     job: Job
     manifest: Manifest
     graph: Graph
+    node_results: list[RunResult]  # type: ignore[assignment]  # dbt names only their base class.
+    batch_map: dict[str, BatchResults]
+    original_invocation_started_at: datetime | None
 
     def compile_manifest(self) -> None:
         if not (self.job.is_cell and self.job.only):
@@ -179,7 +188,7 @@ class _InSession(GraphRunnableTask):
     def _take_copies(self, selected: Iterable[str]) -> None:
         manifest, project = self.manifest, self.job.project
         chosen = [manifest.expect(unique_id) for unique_id in sorted(selected)]
-        hooks = [node for node in manifest.nodes.values() if node.resource_type == "operation"]
+        hooks = [node for node in manifest.nodes.values() if isinstance(node, HookNode)]
         self.job.vet(self.job, [*chosen, *hooks])
         inlined = (
             parent for node in chosen for parent in nodes.parents(project, node) if parent.is_ephemeral_model
@@ -207,7 +216,9 @@ class _InSession(GraphRunnableTask):
         if self.args.WHICH not in _REBUILDS:
             rebuilt = []
         relations = [
-            adapter.Relation.create_from(self.config, n) for n in rebuilt if not n.is_ephemeral_model
+            adapter.Relation.create_from(self.config, cast(RelationConfig, n))
+            for n in rebuilt
+            if not n.is_ephemeral_model
         ]
         with self.job.project.connection.warehouse.building(adapter, relations):
             return super().execute_with_hooks(selected_uids)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sized
 from types import FrameType
 
 import jinja2
-from dbt.adapters.base import BaseRelation
+from dbt.adapters.base.relation import BaseRelation
 from jinja2.debug import get_template_locals
 from jinja2.runtime import LoopContext
 

@@ -8,11 +8,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 from dbt.adapters.factory import get_adapter_package_names
 from dbt.clients.jinja import MacroGenerator
 from dbt.contracts.graph.nodes import Macro
 from jinja2 import Template
+from jinja2.runtime import Macro as JinjaMacro
 
 from dbtmagic.engine import failures, patches, places
 from dbtmagic.engine.places import template_of
@@ -123,9 +125,9 @@ class Recorder:
         return chosen
 
     def _begin(self, generator: MacroGenerator, args: tuple[object, ...], kwargs: dict[str, object]) -> Call:
-        macro, template = generator.macro, generator.get_template()
+        macro, template = cast(Macro, generator.macro), generator.get_template()
         if template not in self._macros:
-            self._macros[template] = macro, list(generator.get_macro().arguments)
+            self._macros[template] = macro, list(cast(JinjaMacro, generator.get_macro()).arguments)
         parameters = self._macros[template][1]
         names = [*parameters, *(f"varargs[{index}]" for index in range(len(args) - len(parameters)))]
         given = dict(zip(names, args, strict=False)) | kwargs

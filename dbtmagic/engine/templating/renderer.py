@@ -7,7 +7,7 @@ import inspect
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import agate
 import jinja2
@@ -89,7 +89,8 @@ class CellEnvironment(ScopedEnvironment):
             note_cell_source(error, source)
             raise
         note_cell_source(template, source)
-        context = self.context_class(self, scope, None, template.blocks)
+        names = cast(dict[str, object], scope)  # Jinja only reads it, and a copy would be slow.
+        context = self.context_class(self, names, None, template.blocks)
         vars(context)["constants"] = constants
         try:
             self._collect(template.root_render_func(context), into)
