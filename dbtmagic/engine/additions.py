@@ -20,7 +20,6 @@ from dbtmagic.engine import debugger
 from dbtmagic.engine.seeds import load_seed
 from dbtmagic.engine.state import ProjectState
 from dbtmagic.results.result import Result
-from dbtmagic.warehouses.interfaces import connections_of
 
 _STATEMENT_MACROS = ("macro.dbt.statement", "macro.dbt.noop_statement")
 _NAMED_RESULTS = "dbtmagic_named_results"
@@ -57,7 +56,7 @@ def named_results_of(context: ProviderContext) -> NamedResults:
 
 def _begin(adapter: BaseAdapter | None) -> str:
     if adapter:
-        connections_of(adapter).begin_unless_open()
+        adapter.connections.begin_unless_open()
     return ""
 
 
