@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
+from typing import NoReturn
 
 from dbtmagic.base.versions import installed_version
 from dbtmagic.errors import DbtMagicError, InternalError
@@ -58,10 +59,15 @@ def reporting_faults(scrub: Callable[[str], str]) -> Iterator[None]:
         if (fault := own_fault(error)) is None:
             raise
         fault.scrub(scrub)
-        try:
-            raise fault from None
-        finally:
-            fault.__context__ = None  # The first error's text and frames could hold a secret.
+        raise_alone(fault)
+
+
+def raise_alone(error: DbtMagicError) -> NoReturn:
+    """Raise `error` without its earlier frames or any other exception, since those could hold a secret."""
+    try:
+        raise error.with_traceback(None) from None
+    finally:
+        error.__context__ = None
 
 
 def own_fault(error: BaseException) -> InternalError | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
-from dbtmagic.base.faults import internal_error, own_fault
+from dbtmagic.base.faults import internal_error, own_fault, raise_alone
 from dbtmagic.base.folders import new_session_folder
 from dbtmagic.base.location import CHECKPOINTS, Location
 from dbtmagic.base.reporting import Console
@@ -91,9 +91,7 @@ class Workspace:
                 return
             finally:
                 self._depth = outer_depth
-        # Raised out here, so that it holds no other exception, whose text or frames could have a secret.
-        failure.__cause__ = failure.__context__ = None
-        raise failure.with_traceback(None) from None
+        raise_alone(failure)
 
     def _explained(self, error: Exception) -> DbtMagicError:
         project = self.project
