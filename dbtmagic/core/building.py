@@ -197,7 +197,8 @@ class Builder:
     def _fetch(self, project: Project, text: str, limit: int, **python: object) -> Result | None:
         """Rows to show beside an outcome, which stands whether or not they can be read."""
         try:
-            return self._cells.run(project, Query(text, python, limit=limit)).result
+            with project.connection.gate.read_only("Reading rows"):
+                return self._cells.run(project, Query(text, python, limit=limit)).result
         except DbtMagicError as error:
             reason = error if isinstance(error, InternalError) else error.message
             project.console.warn(f"Its rows could not be read: {reason}")

@@ -6,12 +6,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import cast
 
 import dbt.flags
 import dbt.tracking
 from dbt.adapters.base.impl import BaseAdapter
-from dbt.adapters.factory import FACTORY, Adapter
+from dbt.adapters.factory import FACTORY
 from dbt.cli.flags import Flags
 from dbt_common import ui
 from dbt_common.context import _INVOCATION_CONTEXT_VAR, InvocationContext
@@ -61,8 +60,9 @@ def activated(runtime: Runtime) -> Iterator[None]:
         dbt.tracking.active_user = runtime.user
         ctx_set_event_manager(runtime.events)
         ui.USE_COLOR = False
-        adapter = cast(Adapter, runtime.adapter)  # By dbt's annotations, its own class does not fit.
-        FACTORY.adapters = {adapter.type(): adapter} if adapter else {}
+        adapter = runtime.adapter
+        # By dbt's annotations, its own adapters do not fit its factory.
+        FACTORY.adapters = {adapter.type(): adapter} if adapter else {}  # type: ignore[dict-item]
         try:
             yield
         finally:
