@@ -38,6 +38,12 @@ def test_a_model_goes_by_any_of_its_names(project):
     assert [change.path for change in nb.session.save().changes] == ["models/marts/orders_v1.sql"]
 
 
+def test_a_version_goes_by_the_name_that_dbt_prints(project):
+    schema = "models: [{name: orders, versions: [{v: 2, defined_in: newer}]}]"
+    nb = project({"models/newer.sql": "select 2 n", "models/schema.yml": schema})
+    assert nb.session.edit("orders_v2") == "%%dbt model newer\nselect 2 n"
+
+
 def test_a_packages_macro_and_model_are_shadowed_there_and_not_saved(project):
     nb = project(FILES)
     before = files(nb.root)

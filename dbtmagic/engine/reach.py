@@ -6,23 +6,19 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from dbt.contracts.files import SchemaSourceFile, SourceFile
-from dbt.contracts.graph.manifest import Manifest
 from dbt.contracts.graph.nodes import BaseNode, Macro, ManifestNode
 from dbt.parser.partial import special_override_macros
 
 from dbtmagic.engine.project import Project
 
-Node: TypeAlias = ManifestNode
-NodeOrMacro: TypeAlias = ManifestNode | Macro
 _CALL = re.compile(r"\b(\w+)\s*\(")
 
 
 def nodes_in_files(project: Project, paths: list[str]) -> list[ManifestNode]:
     """The enabled nodes that files make. A package's file goes by its dbt file id."""
-    manifest: Manifest = project.manifest
+    manifest = project.manifest
     files = [manifest.files.get(path if "://" in path else f"{project.name}://{path}") for path in paths]
     if not all(files):  # dbt keeps a folder as it is written, such as `./models`.
         own = (file for file in manifest.files.values() if file.project_name == project.name)
@@ -53,7 +49,7 @@ class Reach:
 
 
 def reach(project: Project, start: Iterable[BaseNode]) -> Reach:
-    manifest: Manifest = project.manifest
+    manifest = project.manifest
     found = Reach()
     # With each node, whether its code runs. Of a parent that is not ephemeral, only the relation is read.
     pending: list[tuple[BaseNode | None, bool]] = [(node, True) for node in start]

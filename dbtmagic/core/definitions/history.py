@@ -10,8 +10,9 @@ from dbtmagic.core.definitions.definition import Definition
 from dbtmagic.core.definitions.layout import Home, Layout
 from dbtmagic.engine.files import ProjectFiles, Stamp
 from dbtmagic.engine.histories import Histories, HistoryOwner
+from dbtmagic.engine.node_types import ManifestNode, SnapshotNode
 from dbtmagic.engine.project import Project
-from dbtmagic.engine.reach import Node, reach
+from dbtmagic.engine.reach import reach
 
 
 class ProjectHistories:
@@ -33,7 +34,7 @@ class ProjectHistories:
         return {owner.name for _, noted in self._noted.values() for owner in noted._owners.values()}
 
     def at_risk(
-        self, project: Project, node: Node, definitions: list[Definition], layout: Layout
+        self, project: Project, node: ManifestNode, definitions: list[Definition], layout: Layout
     ) -> HistoryOwner | None:
         owner = self._noted[project.files][1].owner_of_table(node)
         if owner is None or owner.unique_id != node.unique_id:
@@ -49,11 +50,11 @@ def _stamps(files: ProjectFiles) -> list[Stamp | None]:
     return [files.stamp(entry) for entry in files.entries()]
 
 
-def _changes(project: Project, definition: Definition, home: Home, node: Node) -> bool:
+def _changes(project: Project, definition: Definition, home: Home, node: ManifestNode) -> bool:
     """Whether a definition changes the node's own code or config."""
     if node.package_name != (definition.package or project.name):
         return False
-    if str(node.resource_type) == "snapshot":
+    if isinstance(node, SnapshotNode):
         return node.name in home.changed_snapshots
     name = PurePath(node.original_file_path).stem if definition.kind == "model" else node.name
     return name in home.changed_models

@@ -8,8 +8,8 @@ from pathlib import PurePath
 from dbtmagic.core.definitions.definition import KINDS, Definition
 from dbtmagic.core.definitions.store import Definitions
 from dbtmagic.engine import graph, nodes
+from dbtmagic.engine.node_types import RelationNode, SnapshotNode
 from dbtmagic.engine.project import Project
-from dbtmagic.engine.reach import Node
 from dbtmagic.errors import UsageError
 from dbtmagic.wording import did_you_mean
 
@@ -39,7 +39,7 @@ def definitions_named(project: Project, store: Definitions, typed: str) -> list[
         return by_name
     if project.is_open and project.manifest:
         files = {file_of(project, node) for node in _file_nodes(project, name)}
-        snapshots = {node.name for node in graph.named(project, name) if node.resource_type == "snapshot"}
+        snapshots = {node.name for node in graph.named(project, name) if isinstance(node, SnapshotNode)}
         own = name.removeprefix(f"{project.name}.")
         by_name = [
             d
@@ -51,7 +51,7 @@ def definitions_named(project: Project, store: Definitions, typed: str) -> list[
     return by_name or [definition for definition in candidates if name == definition.name]
 
 
-def file_of(project: Project, node: Node) -> tuple[str, str, str]:
+def file_of(project: Project, node: RelationNode) -> tuple[str, str, str]:
     """The kind, package and name of the definition that would shadow a model's or seed's file."""
     package = "" if node.package_name == project.name else node.package_name
     return str(node.resource_type), package, PurePath(node.original_file_path).stem
@@ -78,7 +78,7 @@ def as_shadow(project: Project, store: Definitions, model: Definition) -> Defini
     return model
 
 
-def _file_nodes(project: Project, name: str) -> list[Node]:
+def _file_nodes(project: Project, name: str) -> list[RelationNode]:
     return [node for node in graph.named(project, name) if node.resource_type in ("model", "seed")]
 
 

@@ -15,8 +15,8 @@ from dbtmagic.core.definitions.history import ProjectHistories
 from dbtmagic.core.definitions.layout import Layout
 from dbtmagic.engine.files import ProjectFiles
 from dbtmagic.engine.histories import HistoryOwner
+from dbtmagic.engine.node_types import ManifestNode
 from dbtmagic.engine.project import Project
-from dbtmagic.engine.reach import Node
 from dbtmagic.engine.reader import Overlay
 from dbtmagic.errors import CELL, DbtMagicError, Place, UsageError
 from dbtmagic.wording import listing
@@ -256,7 +256,7 @@ class Definitions:
                 self._histories.note(project)
             project.parse()
 
-    def history_at_risk(self, project: Project, node: Node) -> HistoryOwner | None:
+    def history_at_risk(self, project: Project, node: ManifestNode) -> HistoryOwner | None:
         """The incremental model or snapshot whose table `node` would write in a way that the files do not."""
         if not self._may_change_history():
             return None

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dbtmagic.core.definitions.definition import Definition
 from dbtmagic.core.definitions.file_form import is_same_text
+from dbtmagic.engine.node_types import Macro, ManifestNode
 from dbtmagic.engine.project import Project
-from dbtmagic.engine.reach import NodeOrMacro, Reach, affects_every_node, nodes_in_files
+from dbtmagic.engine.reach import Reach, affects_every_node, nodes_in_files
 
 _MACRO_NAMES = {"macro": "{0}", "generic test": "test_{0}", "materialization": "materialization_{0}_{1}"}
 
 
-def defined_by(project: Project, definition: Definition, paths: list[str]) -> list[NodeOrMacro]:
+def defined_by(project: Project, definition: Definition, paths: list[str]) -> list[ManifestNode | Macro]:
     """The enabled nodes or macros that a definition made."""
     if name := _macro_name(definition):
         macro = project.manifest.macros.get(f"macro.{definition.package or project.name}.{name}")
