@@ -8,7 +8,7 @@ import sys
 import types
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dbtmagic.base.garbage import collector_paused
 
@@ -25,7 +25,14 @@ def import_session() -> type[Session]:
             importlib.import_module(library)
         with _url_grammar_deferred():
             importlib.import_module("jsonschema")
-        from dbtmagic.session import Session
+        from dbtmagic.engine import unsupported_dbt
+
+        try:
+            from dbtmagic.session import Session
+        except ImportError as error:
+            if not (error.name or "").startswith(("dbt.", "dbt_")):
+                raise
+            raise unsupported_dbt(str(error)) from None
     return Session
 
 
@@ -36,7 +43,7 @@ def _url_grammar_deferred() -> Iterator[None]:
         yield
         return
 
-    def is_valid_syntax(*args: Any) -> Any:
+    def is_valid_syntax(*args: object) -> object:
         return importlib.import_module(_URL_GRAMMAR).is_valid_syntax(*args)
 
     stand_in = sys.modules[_URL_GRAMMAR] = types.ModuleType(_URL_GRAMMAR)

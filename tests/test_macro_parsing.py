@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import pytest
 from dbt.parser.macros import MacroParser
+from dbt_common.clients.jinja import MacroFuzzParser
 
 from tests.harness import dbt_command, write_files, write_project
 
@@ -88,3 +89,30 @@ def test_a_later_kernel_parses_only_its_projects_macros_unless_the_cache_is_dama
     assert b"private_name" not in cache.read_bytes()
     write_files(cache.parent, {cache.name: cache.read_bytes().replace(b"concat", b"cancat")})
     assert files_parsed("third") == every_file
+
+
+def test_a_call_that_dbt_cannot_follow_sets_aside_only_its_file(project):
+    calls = [
+        "adapter.dispatch(name)",
+        "adapter.dispatch('a.b.c')",
+        "adapter.dispatch('nowhere')",
+        "adapter.dispatch(1)",
+    ]
+    nb = project(
+        {
+            f"macros/m{n}.sql": f"{{% macro m{n}() %}}{{{{ {call}() }}}}{{% endmacro %}}"
+            for n, call in enumerate(calls)
+        }
+    )
+    assert nb.value("select 1") == 1
+    for n in range(len(calls)):
+        assert f"macros/m{n}.sql cannot be parsed" in nb.fails(f"%%dbt\nselect {{{{ m{n}() }}}}")
+
+
+def test_a_macros_jinja_is_parsed_once(project):
+    macro = "{% macro parsed_once() %}{{ dbt.type_int() }}{% endmacro %}"
+    with patch.object(
+        MacroFuzzParser, "__init__", autospec=True, side_effect=MacroFuzzParser.__init__
+    ) as spy:
+        project({"macros/a.sql": macro}).query("select 1")
+    assert [call.args[2] for call in spy.call_args_list].count(macro) == 1

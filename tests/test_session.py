@@ -196,3 +196,10 @@ def test_a_session_needs_no_ipython_and_loading_the_magics_needs_no_dbt(tmp_path
     ]
     for check in checks:
         subprocess.run([sys.executable, "-c", f"import sys; {check}"], cwd=tmp_path, check=True)
+
+
+def test_a_dbt_that_lacks_a_name_is_said_to_be_unsupported(tmp_path):
+    code = "import dbt.cli.flags, dbtmagic; del dbt.cli.flags.args_to_context; dbtmagic.Session()"
+    shown = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True).stderr
+    assert "dbtmagic cannot work with the installed dbt" in shown
+    assert "args_to_context" in shown

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import re
 import traceback
-from typing import Any
 
 from dbt.contracts.graph import semantic_manifest
+from dbt.contracts.graph.manifest import Manifest
 from dbt.exceptions import ParsingError
 
 _LOOP_VARIABLES = ("node", "unit_test", "metric", "semantic_model", "saved_query", "exposure", "source")
 
 
 def files_named_by(error: Exception) -> list[str]:
-    nodes: Any = (getattr(error, attribute, None) for attribute in ("node", "node_2", "node_1"))
-    return [node.file_id for node in nodes if hasattr(node, "file_id")]
+    nodes = (getattr(error, attribute, None) for attribute in ("node", "node_2", "node_1"))
+    return [file_id for node in nodes if (file_id := getattr(node, "file_id", None))]
 
 
-def failures_behind(error: Exception, manifest: Any) -> dict[str, Exception]:
+def failures_behind(error: Exception, manifest: Manifest) -> dict[str, Exception]:
     """An error for each file at fault, by its id, where `error` names no node."""
     for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
         if frame.f_code.co_name == "check_for_spaces_in_resource_names":
@@ -31,7 +31,7 @@ def failures_behind(error: Exception, manifest: Any) -> dict[str, Exception]:
     return _invalid_semantics(manifest) if "Semantic Manifest validation failed" in str(error) else {}
 
 
-def _names_with_spaces(error: Exception, manifest: Any) -> dict[str, Exception]:
+def _names_with_spaces(error: Exception, manifest: Manifest) -> dict[str, Exception]:
     groups = (manifest.nodes, manifest.sources, manifest.semantic_models)
     return {
         each.file_id: ParsingError(f"Resource names cannot contain spaces. Rename {unique_id!r}.")
@@ -41,10 +41,12 @@ def _names_with_spaces(error: Exception, manifest: Any) -> dict[str, Exception]:
     }
 
 
-def _invalid_semantics(manifest: Any) -> dict[str, Exception]:
+def _invalid_semantics(manifest: Manifest) -> dict[str, Exception]:
     """dbt only logs its reasons, and they name no file."""
     described = semantic_manifest.SemanticManifest(manifest)._get_pydantic_semantic_manifest()
-    issues = semantic_manifest.SemanticManifestValidator().validate_semantic_manifest(described).errors
+    # From this module, since versions of dbt take it from different packages.
+    validator = semantic_manifest.SemanticManifestValidator  # type: ignore[attr-defined]
+    issues = validator().validate_semantic_manifest(described).errors
     groups = (manifest.semantic_models, manifest.metrics, manifest.saved_queries)
     resources = [each for group in groups for each in group.values()]
     reasons: dict[str, list[str]] = {}

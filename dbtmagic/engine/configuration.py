@@ -8,16 +8,20 @@ import re
 import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import dbt.include
+from dbt.adapters.base.impl import BaseAdapter
 from dbt.adapters.factory import get_adapter_class_by_name
+from dbt.artifacts.resources.v1.catalog import CatalogWriteIntegrationConfig
+from dbt.cli.flags import Flags
 from dbt.config.catalogs import get_active_write_integration, load_catalogs
 from dbt.config.profile import read_profile
 from dbt.config.renderer import ProfileRenderer
 from dbt.config.runtime import RuntimeConfig, load_profile, load_project
 from dbt.context.providers import generate_runtime_macro_context
 from dbt.context.query_header import generate_query_header_context
+from dbt.contracts.graph.manifest import Manifest
 from dbt.exceptions import UninstalledPackagesFoundError
 from dbt_common.exceptions import DbtBaseException
 
@@ -41,14 +45,16 @@ _SETTINGS_FILES = (
 
 @dataclass
 class Configuration:
-    config: Any
+    """What a project's settings files and flags say."""
+
+    config: RuntimeConfig
     """dbt's `RuntimeConfig`, with its artifacts pointed at the session's folder."""
     own_target: Path
     """Where the dbt command puts this project's artifacts."""
-    integrations: list[Any]
+    integrations: list[CatalogWriteIntegrationConfig]
 
     @classmethod
-    def load(cls, flags: Any, artifacts: Path, scrubber: Scrubber) -> Configuration:
+    def load(cls, flags: Flags, artifacts: Path, scrubber: Scrubber) -> Configuration:
         root = flags.PROJECT_DIR
         try:
             profile = load_profile(root, flags.VARS, flags.PROFILE, flags.TARGET, None)
@@ -69,7 +75,7 @@ class Configuration:
             raise _unreadable(root, error) from None
         own_target = Path(config.project_target_path)
         config.target_path = str(artifacts)
-        return cls(config, own_target, [get_active_write_integration(catalog) for catalog in catalogs])
+        return cls(config, own_target, list(filter(None, map(get_active_write_integration, catalogs))))
 
     def other_inputs(self) -> list[str]:
         """The paths beside `settings_files` whose change calls for loading again."""
@@ -82,15 +88,17 @@ class Configuration:
             paths.append(root / state / "manifest.json")
         return list(map(str, paths))
 
-    def variant(self, **changes: Any) -> Any:
+    def variant(self, **changes: object) -> RuntimeConfig:
+        """A copy of the config, with these attributes changed."""
         config = copy.copy(self.config)
         config.__dict__.update(changes)
         return config
 
-    def new_adapter(self, config: Any) -> Any:
+    def new_adapter(self, config: RuntimeConfig) -> BaseAdapter:
         # dbt's locks come from `multiprocessing`, but its work runs on threads.
-        adapter = get_adapter_class_by_name(config.credentials.type)(config, threading)
-        adapter.set_macro_context_generator(generate_runtime_macro_context)
+        adapter_class = cast(type[BaseAdapter], get_adapter_class_by_name(config.credentials.type))
+        adapter = adapter_class(config, threading)  # type: ignore[arg-type]
+        adapter.set_macro_context_generator(generate_runtime_macro_context)  # type: ignore[arg-type]
         for integration in self.integrations:
             adapter.add_catalog_integration(integration)
         return adapter
@@ -101,7 +109,8 @@ def settings_files(root: Path, location: Location) -> list[str]:
     return [str(profiles), *(str(root / name) for name in _SETTINGS_FILES)]
 
 
-def give_macros(adapter: Any, manifest: Any) -> None:
+def give_macros(adapter: BaseAdapter, manifest: Manifest) -> None:
+    """Let the adapter call the manifest's macros, and render the query comment with them."""
     adapter.set_macro_resolver(manifest)
     adapter.connections.set_query_header(generate_query_header_context(adapter.config, manifest))
 

@@ -4,27 +4,32 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dbt.adapters.factory import get_adapter_package_names
+from dbt.config.runtime import RuntimeConfig
+from dbt.contracts.files import ParseFileType
 from dbt.parser.read_files import generate_dbt_ignore_spec, get_file_types_for_project
 
 from dbtmagic.base.location import CHECKPOINTS
 
 Stamp = tuple[int, ...]
+"""Differs whenever the file has changed."""
+_Listing = Callable[[str], Iterable[str]]
+"""Gives the files in a folder of a package, relative to that folder."""
 _SECOND = 1_000_000_000
 _IN_CHECKPOINTS = CHECKPOINTS + os.sep
 _NOT_SINGULAR_TESTS = (f"generic{os.sep}", f"fixtures{os.sep}")
 
 
 class Entry(NamedTuple):
-    """A file as one of dbt's parsers sees it. `kind` is dbt's `ParseFileType`, which is also text."""
+    """A file as one of dbt's parsers sees it. `kind` also compares equal to its text, such as "model"."""
 
     package: str
     root: str
-    kind: Any
+    kind: ParseFileType
     parser: str
     folder: str
     relative: str
@@ -55,7 +60,9 @@ def _stamp(status: os.stat_result) -> Stamp:
 
 
 class ProjectFiles:
-    def __init__(self, config: Any) -> None:
+    """The files of a project and of its packages, as the disk held them at the last `rescan`."""
+
+    def __init__(self, config: RuntimeConfig) -> None:
         self.root = Path(config.project_root)
         self._name = config.project_name
         self.packages = config.load_dependencies()
@@ -107,9 +114,7 @@ class ProjectFiles:
     def entries(self) -> list[Entry]:
         """Every file that dbt would read, in all packages, but for Jupyter's checkpoints."""
         if self._entries is None:
-            found = [
-                entry for name in self.packages for entry in self._entries_of(name, self._stamps_in(name))
-            ]
+            found = [entry for name in self.packages for entry in self._entries_of(name, self._on_disk(name))]
             self._checkpoints = [entry for entry in found if _IN_CHECKPOINTS in entry.relative]
             self._entries = [entry for entry in found if _IN_CHECKPOINTS not in entry.relative]
         return self._entries
@@ -128,11 +133,11 @@ class ProjectFiles:
 
         return list(self._entries_of(self._name, listing))
 
-    def _stamps_in(self, package: str) -> Any:
+    def _on_disk(self, package: str) -> _Listing:
         root = self.packages[package].project_root
         return lambda folder: self._stamps[os.path.join(root, folder)]
 
-    def _entries_of(self, package: str, listing: Any) -> Iterator[Entry]:
+    def _entries_of(self, package: str, listing: _Listing) -> Iterator[Entry]:
         root = self.packages[package].project_root
         ignored = generate_dbt_ignore_spec(root)
         for kind, about in self._types[package].items():

@@ -6,7 +6,6 @@ import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 import yaml
@@ -25,7 +24,7 @@ class HelpShown(Exception):
     """dbt printed its help for `--help`, and there is nothing to run."""
 
 
-def new_invocation() -> Any:
+def new_invocation() -> InvocationContext:
     """dbt's copy of the environment, as it is now."""
     environment = dict(os.environ)
     _cross_propagate_engine_env_vars(environment)
@@ -43,7 +42,7 @@ def profiles_folder(root: Path, location: Location) -> Path:
     return root if (root / "profiles.yml").exists() else Path.home() / ".dbt"
 
 
-def parse_flags(root: Path, location: Location, command: Sequence[str], given: Sequence[str] = ()) -> Any:
+def parse_flags(root: Path, location: Location, command: Sequence[str], given: Sequence[str] = ()) -> Flags:
     """The flags of `dbt COMMAND GIVEN` in a session at `location`. Those given win over the session's."""
     profiles = profiles_folder(root, location)
     if command[0] not in _WITHOUT_PROFILE and not (profiles / "profiles.yml").is_file():
@@ -63,7 +62,9 @@ def parse_flags(root: Path, location: Location, command: Sequence[str], given: S
         "--state": location.state,
     }
     arguments = [*command, *(f"{flag}={value}" for flag, value in session.items() if value)]
-    arguments += ["--defer"] * location.defer + ["--no-use-colors", "--no-send-anonymous-usage-stats", *given]
+    if location.defer:
+        arguments.append("--defer")
+    arguments += ["--no-use-colors", "--no-send-anonymous-usage-stats", *given]
     try:
         context = args_to_context(arguments)
         flags = Flags(context)
@@ -78,7 +79,7 @@ def parse_flags(root: Path, location: Location, command: Sequence[str], given: S
     return with_flags(flags, invocation_command=shlex.join(["dbt", *command, *given]))
 
 
-def with_flags(flags: Any, **values: Any) -> Any:
+def with_flags(flags: Flags, **values: object) -> Flags:
     """Set flags in place. dbt freezes them, and reads each in both cases."""
     for name, value in values.items():
         flags.__dict__[name] = flags.__dict__[name.upper()] = value

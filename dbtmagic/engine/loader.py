@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import copy
 import gc
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
+from dbt.config.project import Project
 from dbt.config.runtime import RuntimeConfig
+from dbt.contracts.graph.manifest import Manifest
 from dbt.parser.generic_test import GenericTestParser
 from dbt.parser.hooks import HookParser
 from dbt.parser.macros import MacroParser
@@ -21,9 +22,12 @@ from dbt.parser.manifest import (
     _warn_for_unused_resource_config_paths,
     process_node,
 )
+from dbt.parser.search import FileBlock
+from dbt_common.exceptions import DbtBaseException
 
 from dbtmagic.engine.blame import failures_behind, files_named_by
 from dbtmagic.engine.macro_parsing import CallResolver, MacroFiles, ParsedMacro
+from dbtmagic.engine.manifests import assemble
 from dbtmagic.engine.partial_parse import PartialParseCheck
 from dbtmagic.engine.reader import Reader
 from dbtmagic.wording import count
@@ -31,16 +35,17 @@ from dbtmagic.wording import count
 PARSING = "Parsing the project"
 ParserFiles = Mapping[str, list[str]]
 """File ids by the class name of their parser."""
+_loader: ContextVar[Loader] = ContextVar("loader")
 
 
-class Loader(ManifestLoader):  # type: ignore[misc]
-    root_project: Any
+class Loader(ManifestLoader):
+    """One attempt to parse a project. `failures` holds the error of each file that dbt cannot parse."""
 
     def __init__(
         self,
-        config: Any,
+        config: RuntimeConfig,
         reader: Reader,
-        saved: Any,
+        saved: Manifest | None,
         dbt_target: Path | None,
         on_progress: Callable[[str], None],
     ) -> None:
@@ -54,37 +59,43 @@ class Loader(ManifestLoader):  # type: ignore[misc]
         self._dbt_target = dbt_target
         super().__init__(config, config.load_dependencies())
 
-    def parse(self) -> Any:
+    def parse(self) -> Manifest | None:
         """The manifest, or `None` if there are `failures`, or if it `needs_full_parse`."""
-        check = self.saved_manifest and PartialParseCheck(self.saved_manifest, self.started_at)
+        check = PartialParseCheck(self.saved_manifest, self.started_at) if self.saved_manifest else None
         try:
             manifest = self.load()
             if not self.skip_parsing:
                 self._check(manifest)
-        except Exception as error:
+        except Exception as error:  # dbt meets a malformed file with any kind of error.
             self.needs_full_parse = bool(check and check.lost_a_yaml_file())
             if not self.failures and not self.needs_full_parse:
                 self._blame(error)
                 if not self.failures:
                     raise
             return None
-        if self.partially_parsing:
+        if check and self.partially_parsing:
             self.needs_full_parse = check.lost_a_yaml_file() or check.left_something_stale()
         return None if self.failures or self.needs_full_parse else manifest
 
-    def start_file(self) -> None:
+    @contextmanager
+    def parsing_file(self, file_id: str) -> Iterator[None]:
+        """Note the file's failure and go on, so that one attempt finds all broken files."""
         self._files_parsed += 1
         # The collector is paused, but each file leaves contexts behind, which are cheapest to free at once.
         gc.collect(0)
         self._on_progress(f"{PARSING}: {count(self._files_parsed, 'file')}")
+        try:
+            yield
+        except Exception as error:  # dbt meets a malformed file with any kind of error.
+            self.failures[file_id] = error
 
-    def _check(self, manifest: Any) -> None:
-        """dbt's checks of the whole project. Only a namesake can clash with a node that was just parsed."""
+    def _check(self, manifest: Manifest) -> None:
+        """dbt's checks of the whole project. A node just parsed can clash only with one of the same name."""
         relational = [node for node in manifest.nodes.values() if node.is_relational]
         new = [node for node in relational if node.created_at >= self.started_at]
         names = {name for node in new for name in (node.name, node.alias.lower())}
-        namesakes = {n.unique_id: n for n in relational if n.name in names or n.alias.lower() in names}
-        _check_resource_uniqueness(SimpleNamespace(nodes=namesakes), self.root_project)
+        same_name = {n.unique_id: n for n in relational if n.name in names or n.alias.lower() in names}
+        _check_resource_uniqueness(assemble({"nodes": same_name}), self.root_project)
         _warn_for_unused_resource_config_paths(manifest, self.root_project)
 
     def _blame(self, error: Exception) -> None:
@@ -102,7 +113,7 @@ class Loader(ManifestLoader):  # type: ignore[misc]
             found = {key: why for key, why in failures_behind(error, self.manifest).items() if key in entries}
         self.failures.update(found or dict.fromkeys(changed, error))
 
-    def read_manifest_for_partial_parse(self) -> Any:
+    def read_manifest_for_partial_parse(self) -> Manifest | None:
         if self._saved is not None:
             return self._saved if self.is_partial_parsable(self._saved)[0] else None
         if self._dbt_target is None:
@@ -117,13 +128,15 @@ class Loader(ManifestLoader):  # type: ignore[misc]
     def write_manifest_for_partial_parse(self) -> None:
         """The project's own partial parse is read, never written."""
 
-    def parse_project(self, project: Any, parser_files: Any, parser_types: list[Any]) -> None:
+    def parse_project(
+        self, project: RuntimeConfig, parser_files: ParserFiles, parser_types: Sequence[type]
+    ) -> None:
         noting = [kind if kind is HookParser else _noting_failures(kind) for kind in parser_types]
-        self.manifest.dbtmagic_loader = self
+        token = _loader.set(self)
         try:
             super().parse_project(project, parser_files, noting)
         finally:
-            del self.manifest.dbtmagic_loader
+            _loader.reset(token)
         if self.failures:
             raise next(iter(self.failures.values()))
 
@@ -136,7 +149,7 @@ class Loader(ManifestLoader):  # type: ignore[misc]
                     with self._failing_as(file_id):
                         parsed += macro_files.parse(parser, self.manifest.files[file_id])
         macro_files.save()
-        self.build_macro_resolver()
+        self.build_macro_resolver()  # type: ignore[no-untyped-call]
         assert self.macro_resolver is not None
         resolver = CallResolver(self.root_project, self.macro_resolver)
         for macro, calls in parsed:
@@ -147,7 +160,7 @@ class Loader(ManifestLoader):  # type: ignore[misc]
     def _failing_as(self, file_id: str) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except Exception as error:  # Any kind, as above.
             self.failures[file_id] = error
             raise
 
@@ -163,35 +176,32 @@ class Loader(ManifestLoader):  # type: ignore[misc]
     def process_sources(self, current_project: str) -> None:
         try:
             super().process_sources(current_project)
-        except Exception:
+        except DbtBaseException:
             self._note_unresolved()
             raise
 
-    def process_refs(self, current_project: str, dependencies: Any) -> None:
+    def process_refs(self, current_project: str, dependencies: Mapping[str, Project] | None) -> None:
         try:
             super().process_refs(current_project, dependencies)
-        except Exception:
+        except DbtBaseException:
             self._note_unresolved()
             raise
 
     def _note_unresolved(self) -> None:
+        """dbt stops at the first `ref` or `source` that does not resolve. This finds the others."""
         for node in self.manifest.nodes.values():
             if node.created_at >= self.started_at and node.file_id in self.reader.entries:
                 try:
                     process_node(self.root_project, self.manifest, node)
-                except Exception as error:
+                except DbtBaseException as error:
                     self.failures.setdefault(node.file_id, error)
 
 
 @cache
-def _noting_failures(parser_class: Any) -> type:
-    def parse_file(parser: Any, block: Any, **options: Any) -> None:
-        loader = parser.manifest.dbtmagic_loader
-        loader.start_file()
-        try:
-            parser_class.parse_file(parser, block, **options)
-        except Exception as error:
-            loader.failures[block.file.file_id] = error
+def _noting_failures(parser_class: type) -> type:
+    def parse_file(parser: object, block: FileBlock, **options: object) -> None:
+        with _loader.get().parsing_file(block.file.file_id):
+            parser_class.parse_file(parser, block, **options)  # type: ignore[attr-defined]
 
     # dbt finds a parser's files by its class name.
     return type(parser_class.__name__, (parser_class,), {"parse_file": parse_file})

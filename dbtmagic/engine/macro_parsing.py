@@ -106,12 +106,12 @@ class CallResolver:
         self._adapter = ParseDatabaseWrapper(get_adapter(config), namespace)  # type: ignore[arg-type]
 
     def resolve(self, macro: Macro, calls: list[str | Dispatch]) -> None:
-        for call in calls:
-            name = self._dispatched(call) if isinstance(call, Dispatch) else call
+        names = [self._dispatched(call) if isinstance(call, Dispatch) else call for call in calls]
+        for name in names:
             if name == macro.name:
                 continue
-            package, name = name.split(".") if "." in name else (macro.package_name, name)
-            if unique_id := self._macros.get_macro_id(package, name):
+            package, _, own_name = name.rpartition(".")
+            if unique_id := self._macros.get_macro_id(package or macro.package_name, own_name):
                 macro.depends_on.add_macro(unique_id)
 
     def _dispatched(self, call: Dispatch) -> str:

@@ -1,4 +1,4 @@
-"""The last sound manifest, to go back to after a failed parse and to start the next kernel from."""
+"""The last manifest that parsed, to go back to after a failed parse and to start the next kernel from."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import pickle
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from dbt.adapters.factory import get_adapter_package_names
+from dbt.config.runtime import RuntimeConfig
+from dbt.contracts.graph.manifest import Manifest
 
 from dbtmagic.base.folders import cache_folder, write_atomically
 from dbtmagic.base.secrets import Scrubber
@@ -18,7 +19,9 @@ from dbtmagic.engine.manifests import KEPT_FIELDS, assemble
 
 
 class ManifestCache:
-    def __init__(self, config: Any, is_scratch: bool, scrubber: Scrubber) -> None:
+    """A pickled manifest in memory and, unless it holds a secret, in the user's cache folder."""
+
+    def __init__(self, config: RuntimeConfig, is_scratch: bool, scrubber: Scrubber) -> None:
         identity = ("scratch" if is_scratch else config.project_root, config.target_name, config.profile_name)
         self._file_name = f"{digest(identity).hex()[:32]}.pickle"
         # dbt checks the rest itself. It misses the target's name and threads, and other packages' versions.
@@ -32,17 +35,17 @@ class ManifestCache:
         self._pickled: bytes | None = None
 
     @property
-    def has_one(self) -> bool:
+    def has_manifest(self) -> bool:
         return self._pickled is not None
 
-    def restore(self) -> Any:
+    def restore(self) -> Manifest | None:
         """A manifest of its own for the caller, or `None`. Any mismatch is a miss."""
         try:
             stored = self._pickled or self._path().read_bytes()
             manifest = (
                 assemble(pickle.loads(stored[len(self.key) :])) if stored.startswith(self.key) else None
             )
-        except Exception:
+        except Exception:  # Unpickling a damaged file can raise anything.
             return None
         if manifest and not self._pickled and self._holds_secret(manifest, stored):
             with suppress(OSError):  # It became a secret after it was written.
@@ -50,7 +53,7 @@ class ManifestCache:
         self._pickled = stored if manifest else None
         return manifest
 
-    def keep(self, manifest: Any, *, on_disk: bool) -> None:
+    def keep(self, manifest: Manifest, *, on_disk: bool) -> None:
         fields = {name: getattr(manifest, name) for name in KEPT_FIELDS}
         self._pickled = self.key + pickle.dumps(fields, pickle.HIGHEST_PROTOCOL)
         if not on_disk:
@@ -64,7 +67,7 @@ class ManifestCache:
     def _path(self) -> Path:
         return cache_folder("manifests") / self._file_name
 
-    def _holds_secret(self, manifest: Any, pickled: bytes) -> bool:
+    def _holds_secret(self, manifest: Manifest, pickled: bytes) -> bool:
         if any(self._scrubber(value) != value for value in manifest.env_vars.values()):
             return True
         # A password such as "postgres" is in every manifest, as a word of dbt's own macros.
@@ -74,4 +77,5 @@ class ManifestCache:
 
 
 def digest(value: object) -> bytes:
+    """A key for a value whose `repr` is the same in every process."""
     return hashlib.sha256(repr(value).encode()).digest()

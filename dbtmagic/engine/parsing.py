@@ -7,10 +7,12 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from dbt.contracts.files import ParseFileType
+from dbt.contracts.graph.manifest import Manifest
+from dbt.contracts.graph.nodes import BaseNode
 
+from dbtmagic.base.faults import own_fault
 from dbtmagic.base.garbage import collector_paused
 from dbtmagic.base.secrets import Scrubber
 from dbtmagic.engine.causes import raise_interrupt_behind
@@ -38,7 +40,7 @@ class Problem:
     names: frozenset[str]
     """What the file defines or describes. Without it, nothing of those names can be trusted."""
 
-    def concerns(self, node: Any) -> bool:
+    def concerns(self, node: BaseNode) -> bool:
         is_named = node.name in self.names and node.package_name == self.entry.package
         return bool(node.file_id == self.entry.file_id or (is_named and getattr(node, "is_refable", False)))
 
@@ -48,6 +50,8 @@ class Problem:
 
 
 class Parser:
+    """Holds a project's manifest, and the `problems` of the files that were left out of it."""
+
     def __init__(
         self,
         configuration: Configuration,
@@ -55,12 +59,12 @@ class Parser:
         scrubber: Scrubber,
         *,
         persist: bool,
-        on_progress: Callable[[str], None] = lambda step: None,
+        on_progress: Callable[[str], None],
     ) -> None:
         self._on_progress = on_progress
         self._persist = persist
         self._scrubber = scrubber
-        self.manifest: Any = None
+        self.manifest: Manifest | None = None
         self.problems: list[Problem] = []
         self.reader: Reader | None = None
         """The reader of the parse in progress."""
@@ -84,7 +88,7 @@ class Parser:
     ) -> None:
         """Parse what changed, or with `anew` everything."""
         # A parse that fails or is interrupted damages the manifest that it started from.
-        saved, self.manifest = self.manifest and ready_to_parse(self.manifest), None
+        saved, self.manifest = ready_to_parse(self.manifest) if self.manifest else None, None
         is_first = saved is None
         outer_error = sys.exception()
         problems: dict[str, Problem] = {}
@@ -102,6 +106,8 @@ class Parser:
                 for file_id, error in loader.failures.items():
                     raise_interrupt_behind(error, outer_error)
                     if file_id in problems:  # Even its stand-in failed.
+                        if fault := own_fault(error):
+                            raise fault from None
                         stand_ins[file_id] = None
                         continue
                     entry, text = loader.reader.entries[file_id], _text_or_nothing(loader.reader, file_id)
@@ -109,14 +115,14 @@ class Parser:
                     if cause and cause.entry.path not in problem.error.message:
                         problem.error.hints.append(f"This may follow from: {cause.as_error()}")
                     stand_ins[file_id] = _stand_in(problem, text)
-            if not self._cache.has_one or not (
-                loader.skip_parsing or (loader.partially_parsing and not is_first)
-            ):
+            # Pickling the manifest after each edit would cost more than the edit's parse.
+            is_small_change = loader.skip_parsing or (loader.partially_parsing and not is_first)
+            if not (is_small_change and self._cache.has_manifest):
                 self._cache.keep(manifest, on_disk=self._persist and not overlay)
         self.manifest, self.problems = manifest, list(problems.values())
         disk.is_parsed = True
 
-    def _attempt(self, reader: Reader, saved: Any, anew: bool) -> tuple[Loader, Any]:
+    def _attempt(self, reader: Reader, saved: Manifest | None, anew: bool) -> tuple[Loader, Manifest | None]:
         configuration = self._configuration
         saved = None if anew else saved or self._cache.restore()
         dbt_target = None if anew or self._is_scratch else configuration.own_target

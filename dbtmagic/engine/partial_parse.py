@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
-from dbt.contracts.files import ParseFileType
+from dbt.contracts.files import SchemaSourceFile
+from dbt.contracts.graph.manifest import Manifest
+from dbt.contracts.graph.nodes import (
+    GraphMemberNode,
+    Macro,
+    UnitTestDefinition,
+)
 from dbt.parser.partial import special_override_macros
 
 _SECTIONS = ("models", "seeds", "snapshots", "analyses", "data_tests", "macros", "functions")
@@ -15,13 +20,11 @@ _SECTIONS = ("models", "seeds", "snapshots", "analyses", "data_tests", "macros",
 class PartialParseCheck:
     """Made before a partial parse changes `saved`, and asked afterwards."""
 
-    def __init__(self, saved: Any, started_at: float) -> None:
+    def __init__(self, saved: Manifest, started_at: float) -> None:
         self._manifest = saved
         self._started_at = started_at
         self._yaml_files = {
-            file_id: file
-            for file_id, file in saved.files.items()
-            if file.parse_file_type is ParseFileType.Schema
+            file_id: file for file_id, file in saved.files.items() if isinstance(file, SchemaSourceFile)
         }
         self._targets = _targets(saved)
         self._macro_texts = {key: macro.macro_sql for key, macro in saved.macros.items()}
@@ -45,14 +48,14 @@ class PartialParseCheck:
             or self._missed_users({macro.name for macro in added if macro.resource_type == "macro"})
         )
 
-    def _is_parsed(self, resource: Any) -> bool:
-        return bool(resource.created_at >= self._started_at)
+    def _is_parsed(self, resource: GraphMemberNode | Macro) -> bool:
+        return resource.created_at >= self._started_at
 
-    def _changes_every_node(self, parsed: list[Any]) -> bool:
+    def _changes_every_node(self, parsed: list[GraphMemberNode | Macro]) -> bool:
         """dbt sees that `generate_schema_name` and its like changed, but not that a macro they call did."""
         return any(each.resource_type == "macro" and each.name in special_override_macros for each in parsed)
 
-    def _missed_properties(self, added: list[Any]) -> bool:
+    def _missed_properties(self, added: list[GraphMemberNode | Macro]) -> bool:
         """YAML that was there before its model is not applied to it."""
         bare = {each.name for each in added if getattr(each, "patch_path", "") is None}
         return bool(bare) and any(not bare.isdisjoint(_described(file)) for file in self._yaml_files.values())
@@ -82,12 +85,12 @@ class PartialParseCheck:
         return bool(changed) and any(not changed.isdisjoint(_names_used(each)) for each in kept)
 
 
-def _resources(manifest: Any) -> Iterator[Any]:
+def _resources(manifest: Manifest) -> Iterator[GraphMemberNode]:
     groups = (manifest.nodes, manifest.exposures, manifest.unit_tests, manifest.semantic_models)
     return itertools.chain(*(group.values() for group in groups), *manifest.disabled.values())
 
 
-def _targets(manifest: Any) -> set[tuple[Any, ...]]:
+def _targets(manifest: Manifest) -> set[tuple[object, ...]]:
     """What a `ref` or `source` can reach: each name, with all that decides whether it resolves to it."""
     sources = {(("source", each.source_name, each.name), key) for key, each in manifest.sources.items()}
     return sources | {
@@ -103,18 +106,18 @@ def _targets(manifest: Any) -> set[tuple[Any, ...]]:
     }
 
 
-def _names_used(resource: Any) -> Iterator[tuple[str, ...]]:
+def _names_used(resource: GraphMemberNode) -> Iterator[tuple[str, ...]]:
     if resource.resource_type == "seed":  # It uses none, and raises if asked.
         return
     yield from (("ref", ref.name) for ref in getattr(resource, "refs", ()))
     yield from (("source", *source) for source in getattr(resource, "sources", ()))
     if test := getattr(resource, "test_metadata", None):
         yield "macro", f"test_{test.name}"
-    if resource.resource_type == "unit_test":
+    if isinstance(resource, UnitTestDefinition):
         yield "ref", resource.model
 
 
-def _described(file: Any) -> Iterator[str]:
+def _described(file: SchemaSourceFile) -> Iterator[str]:
     for section in _SECTIONS:
         for entry in file.dfy.get(section) or ():
             yield entry["name"]

@@ -7,8 +7,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from dbt.artifacts.resources.base import FileHash
 from dbt.contracts.files import (
-    FileHash,
+    AnySourceFile,
     FilePath,
     FixtureSourceFile,
     ParseFileType,
@@ -26,7 +27,10 @@ Overlay = Mapping[str, str | None]
 
 MACRO_KINDS = (ParseFileType.Macro, ParseFileType.GenericTest)
 MACRO_NAME = re.compile(r"{%[-+]?\s*macro\s+(\w+)")
-_FILE_CLASSES = {ParseFileType.Schema: SchemaSourceFile, ParseFileType.Fixture: FixtureSourceFile}
+_FILE_CLASSES: dict[ParseFileType, type[AnySourceFile]] = {
+    ParseFileType.Schema: SchemaSourceFile,
+    ParseFileType.Fixture: FixtureSourceFile,
+}
 # From 1.12 on, dbt's checksums ignore spaces. `state:modified` needs ours to be the same.
 _normalize = getattr(read_files, "normalize_file_contents", None)
 
@@ -35,15 +39,15 @@ class Reader:
     """Takes the place of dbt's `ReadFilesFromFileSystem` for one parse."""
 
     def __init__(self, disk: ProjectFiles, overlay: Overlay, stand_ins: Mapping[str, str | None]) -> None:
-        self.files: dict[str, Any] = {}
+        self.files: dict[str, AnySourceFile] = {}
         # A package with no files still has its hooks parsed.
         self.project_parser_files: dict[str, dict[str, list[str]]] = {name: {} for name in disk.packages}
         self.failures: dict[str, Exception] = {}
-        self.saved_files: Mapping[str, Any] = {}
+        self.saved_files: Mapping[str, AnySourceFile] = {}
         self._disk = disk
-        laid = {entry.file_id: entry for entry in disk.entries_for(list(overlay))}
-        self.entries = {entry.file_id: entry for entry in disk.entries()} | laid
-        self._texts = {file_id: overlay[os.path.normpath(entry.path)] for file_id, entry in laid.items()}
+        overlaid = {entry.file_id: entry for entry in disk.entries_for(list(overlay))}
+        self.entries = {entry.file_id: entry for entry in disk.entries()} | overlaid
+        self._texts = {file_id: overlay[os.path.normpath(entry.path)] for file_id, entry in overlaid.items()}
         self._texts.update((key, text) for key, text in overlay.items() if key in self.entries)
         self._texts.update(stand_ins)
 
@@ -53,7 +57,7 @@ class Reader:
                 continue
             try:
                 self.files[file_id] = self._read(file_id, entry)
-            except Exception as error:
+            except Exception as error:  # dbt meets malformed YAML with any kind of error.
                 self.failures[file_id] = error
                 continue
             self.project_parser_files[entry.package].setdefault(entry.parser, []).append(file_id)
@@ -62,10 +66,10 @@ class Reader:
         self._reparse_users_of_new_macros()
 
     def text(self, file_id: str) -> str:
-        laid = self._texts.get(file_id)
-        return self._disk.text(self.entries[file_id]) if laid is None else laid
+        text = self._texts.get(file_id)
+        return self._disk.text(self.entries[file_id]) if text is None else text
 
-    def _read(self, file_id: str, entry: Entry) -> Any:
+    def _read(self, file_id: str, entry: Entry) -> AnySourceFile:
         # No time of change: dbt would trust an equal one and skip reading the file.
         path = FilePath(entry.folder, entry.relative, 0.0, entry.root)
         if entry.kind is ParseFileType.Seed and file_id not in self._texts:
@@ -79,20 +83,20 @@ class Reader:
             file.contents = ""
         elif _normalize and saved and self._may_differ(saved, file, entry):
             saved.checksum = FileHash.empty()
-        if entry.kind is ParseFileType.Schema and contents:
-            if saved and saved.checksum == file.checksum:
+        if isinstance(file, SchemaSourceFile) and contents:
+            if isinstance(saved, SchemaSourceFile) and saved.checksum == file.checksum:
                 file.dfy = saved.dfy
             elif properties := yaml_from_file(source_file=file, validate=True):
                 validate_yaml(entry.path, properties)
                 file.dfy = properties
-                if saved:
+                if isinstance(saved, SchemaSourceFile):
                     _forget_removed_source_settings(saved, properties)
         return file
 
-    def _may_differ(self, saved: Any, file: Any, entry: Entry) -> bool:
+    def _may_differ(self, saved: AnySourceFile, file: AnySourceFile, entry: Entry) -> bool:
         """Spaces can matter, in a literal or in YAML. The dbt command saves a file's time, not its text."""
         if saved.contents is not None:
-            return bool(saved.contents != file.contents)
+            return saved.contents != file.contents
         if file.file_id in self._texts:
             return True
         return bool(saved.path.modification_time != os.path.getmtime(os.path.join(entry.root, entry.path)))
@@ -103,31 +107,27 @@ class Reader:
         for file_id, file in self.files.items():
             saved = self.saved_files.get(file_id)
             if file.parse_file_type in MACRO_KINDS and not (saved and saved.checksum == file.checksum):
-                known = {unique_id.rpartition(".")[2] for unique_id in saved.macros} if saved else set()
-                names |= set(MACRO_NAME.findall(file.contents)) - known
+                known = {unique_id.rpartition(".")[2] for unique_id in getattr(saved, "macros", ())}
+                names |= set(MACRO_NAME.findall(file.contents or "")) - known
         if not names or not self.saved_files:
             return
         # A macro named `duckdb__x` is reached by dispatching `x`.
         called = re.compile(rf"\b(?:{'|'.join(name.split('__', 1)[-1] or name for name in names)})\b")
-        for file_id, saved in self.saved_files.items():
-            file = self.files.get(file_id)
-            if (
-                file
-                and file.parse_file_type is not ParseFileType.Schema
-                and called.search(file.contents or "")
-            ):
+        for file_id, file in self.files.items():
+            saved = self.saved_files.get(file_id)
+            if saved and not isinstance(file, SchemaSourceFile) and called.search(file.contents or ""):
                 saved.checksum = FileHash.empty()
 
 
-def _forget_removed_source_settings(saved: Any, properties: Mapping[str, Any]) -> None:
+def _forget_removed_source_settings(saved: SchemaSourceFile, properties: Mapping[str, Any]) -> None:
     """dbt's partial parse keeps a source's removed `schema` or `database`, which `state:modified` reads."""
     for setting, kept in (("schema", saved.unrendered_schemas), ("database", saved.unrendered_databases)):
         for source in properties.get("sources") or ():
             if not source.get(setting):
-                kept.get("sources", {}).pop(source["name"], None)
+                kept.get("sources", {}).pop(str(source["name"]), None)
 
 
-def _read_seed(path: Any, package: str) -> Any:
+def _read_seed(path: FilePath, package: str) -> SourceFile:
     try:
         return load_seed_source_file(path, package)
     except UnicodeDecodeError:  # Loading the seed says so, where it does not stop the whole project.
