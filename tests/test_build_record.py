@@ -6,7 +6,7 @@ import duckdb
 import platformdirs
 import pytest
 
-from tests.harness import dbt_command, write_files
+from tests.harness import DUCKDB_FILE, dbt_command, write_files
 
 pytestmark = pytest.mark.core
 TABLE = "{{ config(materialized='table') }}\n"
@@ -101,6 +101,7 @@ def test_any_part_of_a_definition_counts_and_nothing_else_does(shop):
 def test_what_the_dbt_command_builds_is_followed_and_kept_for_the_next_kernel(shop, open_notebook):
     root = shop.root
     dbt_command(root, "build")
+    shop("%dbt use --target dev")
     assert not warning(shop)
     write_files(root, {"models/orders.sql": TABLE + "select 7 as n"})
     nb = open_notebook(root)
@@ -152,3 +153,90 @@ def test_with_no_record_the_projects_relations_need_no_consent_and_nothing_is_gu
     nb("%%dbt yaml renamed\nmodels: [{name: apart, config: {alias: theirs}}]")
     assert "--in-place" in nb.fails("%dbt run -s apart")
     assert nb.value("from theirs") == 1
+
+
+def test_a_dbt_command_that_fails_or_builds_elsewhere_rebuilds_nothing_here(project):
+    targets = {"dev": DUCKDB_FILE, "ci": DUCKDB_FILE | {"path": "ci.duckdb"}}
+    nb = project({"models/totals.sql": TABLE + "select 1 as n"}, targets=targets)
+    nb(f"%%dbt model totals\n{TABLE}select 666 as n")
+    nb("%dbt forget totals")
+    dbt_command(nb.root, "run", "--target", "ci")
+    (nb.root / "target/run_results.json").unlink()
+    assert warning(nb)
+    write_files(nb.root, {"models/totals.sql": TABLE + "select nowhere"})
+    nb("%dbt disconnect")
+    dbt_command(nb.root, "run", check=False)
+    assert warning(nb)
+
+
+def test_a_build_that_keeps_or_leaves_out_rows_is_no_all_clear(shop):
+    log = "{{ config(materialized='incremental') }} select 1 as n {{ 'where false' if is_incremental() }}"
+    write_files(shop.root, {"models/log.sql": log})
+    shop("%dbt build")
+    write_files(shop.root, {"models/log.sql": log.replace("1", "2"), "seeds/raw.csv": "n,m\n1,2\n"})
+    said = warning(shop, "%%dbt\nfrom log")
+    assert said.endswith("change only with --full-refresh. Rebuild with: %dbt run -s log")
+    rebuild(shop, said)
+    assert "earlier rows may still come from a former definition: log" in shop.printed
+    rebuild(shop, warning(shop))
+    shop("%dbt run -s totals --empty")
+    assert "the last build of totals had --empty" in warning(shop)
+
+
+def test_only_what_took_effect_decides_whose_a_table_is(shop, open_notebook):
+    root, cell = shop.root, f"%%dbt model mine\n{TABLE}select 1 as n"
+
+    def another_program_runs(sql):
+        shop("%dbt disconnect")
+        with duckdb.connect(root / "shop.duckdb") as database:
+            database.execute(sql)
+
+    shop(cell)
+    shop.query(
+        "create or replace table mine as select 2; rollback; create table if not exists mine as select 2"
+    )
+    shop.fails("%%dbt\ncreate table mine as select 2")
+    shop(cell)
+    shop.fails("%%dbt model late\nselect nowhere")
+    another_program_runs("create table late as select 'precious' as v")
+    assert "--in-place" in shop.fails("%%dbt model late\nselect 1 as n")
+    shop("%dbt save late")
+    assert "--in-place" in shop.fails("%%dbt model late\nselect 1 as n")
+    another_program_runs("create or replace table mine as select 'precious' as v")
+    nb = open_notebook(root)
+    assert "--in-place" in nb.fails(cell)
+    assert nb.rows("from mine, late") == [("precious", "precious")]
+
+
+def test_a_source_that_is_a_seeds_table_is_as_old_as_that_seed(project):
+    sources = "sources: [{name: shop, schema: main, tables: [{name: raw}]}]"
+    totals = TABLE + "select sum(n) as n from {{ source('shop', 'raw') }}"
+    nb = project({"seeds/raw.csv": "n\n1\n", "models/sources.yml": sources, "models/totals.sql": totals})
+    nb("%%dbt seed raw\nn\n666")
+    nb("%dbt run")
+    nb("%dbt forget raw")
+    for _ in range(2):
+        rebuild(nb, warning(nb))
+    assert not warning(nb)
+    assert nb.value("from totals") == 1
+
+
+def test_macros_that_a_model_cannot_reach_outdate_nothing(project):
+    macros = "{% macro one() %}{{ adapter.dispatch('one')() }}{% endmacro %}{% macro default__one() %}1{% endmacro %}"
+    model = TABLE + "select {{ one() }} as n, {{ dbt.concat(['1', '2']) }} as m"
+    nb = project({"macros/one.sql": macros, "models/totals.sql": model})
+    nb("%dbt run")
+    for name in ("postgres__one", "concat"):
+        nb.query(f"{{% macro {name}() %}}2{{% endmacro %}}")
+    nb(nb.session.edit("materialization_table_duckdb"))
+    assert not warning(nb)
+    nb.query("{% macro duckdb__one() %}2{% endmacro %}")
+    assert warning(nb)
+
+
+def test_no_shadow_or_stored_failure_replaces_what_a_query_made(shop):
+    shop.query("create table apart as select 'precious' as v; create table kept as from apart")
+    assert "--in-place" in shop.fails(f"%%dbt model apart\n{TABLE}select 2 as n")
+    stores = "{{ config(store_failures=true, schema=none, alias='kept') }} select 1 as n where false"
+    assert "--in-place" in shop.fails(f"%%dbt test sly\n{stores}")
+    assert shop.rows("from apart, kept") == [("precious", "precious")]

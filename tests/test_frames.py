@@ -246,3 +246,21 @@ def test_query_cells_can_return_polars(nb):
     assert nb.query("select a from {{ x }}").item() == 2.25
     assert nb("%dbt results x")["a"].item() == 1.5
     assert nb.query("select 1 a, 1.5 b where false").shape == (0, 2)
+
+
+def test_dates_work_beside_timestamps_and_a_groups_mean_keeps_its_digits(nb):
+    d = nb.query("""
+        set timezone = 'Asia/Kolkata';
+        select * from (values
+            (1, date '2026-03-01', timestamp '2026-03-01 10:00', timestamptz '2026-03-01 00:00', 0.10),
+            (1, date '2026-03-02', timestamp '2026-03-02', timestamptz '2026-03-01 00:00', 0.25),
+            (null, null, null, null, 12345678901234567.89), (null, null, null, null, null)
+        ) v(n, day, ts, tz, big)
+    """)
+    assert list((d.day == d.tz)[:2]) == list((d.tz >= d.day)[:2]) == [True, False]
+    assert list((d.day - d.ts)[:2]) == [pd.Timedelta(hours=-10), pd.Timedelta(0)]
+    assert len(d[(d.n > 0) & d.day.dt.is_month_start]) == 1
+    assert str(d.day.fillna("2026-01-01").iloc[2]) == "2026-01-01"
+    assert "2026-03-02" in d[["day"]].to_json(date_format="iso")
+    assert list(d.groupby("n").big.mean()) == [0.175]
+    assert str(d.big.fillna(0.5).iloc[3]) == "0.50"

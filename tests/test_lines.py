@@ -27,6 +27,8 @@ def test_pasted_dashes_quotes_and_spaces_are_named_or_harmless(project):
     for line, cause in {
         "%dbt run -s log \u2013full-refresh": "Type plain hyphens: --full-refresh",
         "%dbt run \u2014\u2014full-refresh": "long dash",
+        "%dbt run -s log \uff03 --full-refresh": "full-width",
+        "%dbt run -s log // --full-refresh": "starts no comment",
         "%dbt run --full\u2011refresh": "long dash",
         "%%dbt \u2212o x\nselect 1": "Type plain hyphens: -o",
         "%dbt run --vars \u2018{region: us}\u2019": "curly quotes",
@@ -90,7 +92,8 @@ def test_a_python_value_never_becomes_a_flag_or_widens_a_selection(project):
     nb("%dbt run -s py.chosen")
     assert nb.value("select count(*) from {{ ref('log') }}") == 2
     assert "Did you mean 'chosen'" in nb.fails("%dbt run -s py.chosn")
-    assert "more than a variable's name" in nb.fails("%dbt run --exclude py.chosen[0]")
+    for word in ("py.chosen[0]", "py.one+", "+py.one", "@py.one", "a,py.one"):
+        assert "more than a variable's name" in nb.fails(f"%dbt run --exclude {word}")
 
 
 def test_other_magics_spellings_of_a_variable_offer_ours(project):

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from dbtmagic.base.python_values import as_words
 from dbtmagic.errors import UsageError
@@ -36,7 +35,6 @@ _LEAVING_OUT_OPTIONS = frozenset(
     {"--exclude", "--exclude-resource-type", "--exclude-resource-types", "--ignore"}
 )
 _YAML_OPTIONS = frozenset({"--vars", "--args"})
-_VERBS_OF_TABLES = ("profile", "diff")
 
 # A word as typed, quotes and all. An unclosed quote runs to the end. Any kind of space sets words apart.
 _WORD = re.compile(r"""(?P<comment>\#.*)|(?s:[^\s'"\\]|\\.?|'[^']*'?|"(?:[^"\\]|\\.?)*"?)+""")
@@ -49,7 +47,9 @@ _CURLY_QUOTE = re.compile(f"(?:^|[=:,])[{_CURLY}]|[{_CURLY}]$")
 _CURLY_QUOTE_IN_YAML = re.compile(f"[{{\\[:,]\\s*[{_CURLY}]")
 _ODD_SPACE = "[^\\S \\t\\r\\n]"
 _ODD_SPACE_IN_YAML = re.compile(f"[{{\\[:,] *{_ODD_SPACE}|{_ODD_SPACE} *[}}\\]:,]")
-_PYTHON_NAME = re.compile(r"(?P<option>--[\w-]+=)?py\.(?P<name>[^\W\d]\w*)(?P<more>[.\[(].*)?")
+_PYTHON_NAME = re.compile(
+    r"(?P<option>--[\w-]+=)?(?P<before>(?:[^'\"]*,)?(?:\d*\+|@)?)py\.(?P<name>[^\W\d]\w*)(?P<more>[.\[(+,].*)?"
+)
 _OTHER_MAGICS_NAME = re.compile(r"(?:--[\w-]+=)?(?:\$(\w+)|\$?\{(\w+)\}|\{\{(\w+)\}\})")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 
@@ -63,7 +63,11 @@ def ends_in_comment(line: str) -> bool:
     return any(match["comment"] and match.end() == len(line) for match in _WORD.finditer(line))
 
 
-def split_line(line: str, variables: Mapping[str, Any] | None = None) -> list[str]:
+def split_line(
+    line: str,
+    variables: Mapping[str, object] | None = None,
+    verbs_of_tables: Collection[str] = ("profile", "diff"),
+) -> list[str]:
     """The words of a line as a shell would split them, with each `py.NAME` replaced from `variables`."""
     if not line.isascii():
         parts = _QUOTED.split(line)
@@ -73,11 +77,11 @@ def split_line(line: str, variables: Mapping[str, Any] | None = None) -> list[st
         if word.startswith("-"):
             groups.append([])
         groups[-1].append(word)
-    takes_tables = any(verb in _VERBS_OF_TABLES for verb in groups[0][:1])
+    takes_tables = any(verb in verbs_of_tables for verb in groups[0][:1])
     return [word for group in groups for word in _read_group(group, variables or {}, takes_tables)]
 
 
-def _read_group(typed: list[str], variables: Mapping[str, Any], takes_tables: bool) -> list[str]:
+def _read_group(typed: list[str], variables: Mapping[str, object], takes_tables: bool) -> list[str]:
     """Reads an option with the words that follow it, or the words before the first option."""
     option = typed[0].partition("=")[0] if typed and typed[0].startswith("-") else ""
     words: list[str] = []
@@ -105,10 +109,10 @@ def _read_group(typed: list[str], variables: Mapping[str, Any], takes_tables: bo
     )
 
 
-def _python_words(python: re.Match[str], variables: Mapping[str, Any], takes_tables: bool) -> list[str]:
+def _python_words(python: re.Match[str], variables: Mapping[str, object], takes_tables: bool) -> list[str]:
     name, option = python["name"], python["option"] or ""
     as_text = f"If it is meant as text, quote it: '{python[0]}'"
-    if python["more"]:
+    if python["before"] or python["more"]:
         raise UsageError(f"{python[0]} is more than a variable's name.", "Give it a name in Python.", as_text)
     if name not in variables:
         raise UsageError(f"Python has no variable {name!r}.", did_you_mean(name, variables), as_text)
@@ -133,7 +137,9 @@ def _python_words(python: re.Match[str], variables: Mapping[str, Any], takes_tab
     return words
 
 
-def _unquoted(word: str, option: str, variables: Mapping[str, Any]) -> str:
+def _unquoted(word: str, option: str, variables: Mapping[str, object]) -> str:
+    if word == "//":
+        raise UsageError("// starts no comment here.", "Start a comment with #.")
     if not word.isascii():
         _refuse_typography(word, option)
     if (other := _OTHER_MAGICS_NAME.fullmatch(word)) and (name := other[other.lastindex or 0]) in variables:
@@ -150,6 +156,8 @@ def _unquoted(word: str, option: str, variables: Mapping[str, Any]) -> str:
 def _refuse_typography(word: str, option: str) -> None:
     """Word processors and chat programs put these in. dbt would take them for part of a name or a value."""
     is_yaml = option in _YAML_OPTIONS
+    if word.startswith("\uff03"):
+        raise UsageError(f"{word} has a full-width number sign.", "Start a comment with a plain #.")
     if _LONG_DASH.match(word):
         plain = re.sub(f"[{_DASHES}]", "-", word).lstrip("-")
         dashes = "-" if len(plain) == 1 else "--"
@@ -182,7 +190,7 @@ def split_command(words: Sequence[str], other_verbs: Iterable[str] = ()) -> tupl
     )
 
 
-def read_vars(value: str | dict[str, Any] | None) -> dict[str, Any]:
+def read_vars(value: str | dict[str, object] | None) -> dict[str, object]:
     """`--vars` as dbt reads it: a YAML mapping."""
     import yaml
 

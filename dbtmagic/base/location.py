@@ -27,7 +27,7 @@ class Location:
     target: str | None = None
     profile: str | None = None
     profiles_dir: Path | None = None
-    vars: dict[str, Any] = field(default_factory=dict)
+    vars: dict[str, object] = field(default_factory=dict)
     defer: bool = False
     state: Path | None = None
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import Any
 
 from dbtmagic.core.definitions.store import Definitions
+from dbtmagic.core.definitions.usage import is_used
 from dbtmagic.engine import nodes
 from dbtmagic.engine.builds.tracker import BuildTracker
 from dbtmagic.engine.project import Project
+from dbtmagic.engine.reach import NodeOrMacro, Reach, reach
 from dbtmagic.engine.tasks import Job
 from dbtmagic.errors import UsageError
 from dbtmagic.wording import listing
@@ -25,23 +26,25 @@ def refuse_on_production(project: Project, what: str) -> None:
 
 @dataclass
 class Vetting:
+    """Refuses a command that needs a broken file, or consent that it lacks."""
+
     definitions: Definitions
     builds: BuildTracker
     in_place: bool
 
-    def __call__(self, job: Job, selected: list[Any]) -> None:
+    def __call__(self, job: Job, selected: list[NodeOrMacro]) -> None:
         project, command = job.project, job.flags.WHICH
         self._refuse_broken(job, selected)
         if command in WRITING_COMMANDS or any(_writes(command, node) for node in selected):
             refuse_on_production(project, f"dbt {command}")
         if command in ("build", "run", "snapshot") and not self.in_place:
             self._protect_history(job, selected)
-        if command in WRITING_COMMANDS or command == "show":
+        if command in WRITING_COMMANDS or command in ("show", "test"):
             self._protect_other_tables(job, selected)
         if command in WRITING_COMMANDS or command in ("test", "run-operation"):
             self._announce(project, selected)
 
-    def _refuse_broken(self, job: Job, selected: list[Any]) -> None:
+    def _refuse_broken(self, job: Job, selected: list[NodeOrMacro]) -> None:
         project, flags = job.project, job.flags
         if not project.problems:
             return
@@ -52,7 +55,7 @@ class Vetting:
             for needed in (node, *nodes.parents(project, node)):
                 project.refuse_if_broken(needed)
 
-    def _protect_history(self, job: Job, selected: list[Any]) -> None:
+    def _protect_history(self, job: Job, selected: list[NodeOrMacro]) -> None:
         names = self.definitions.shadows_with_history()
         for node in selected if names else ():
             if node.resource_type not in ("model", "snapshot"):
@@ -68,38 +71,37 @@ class Vetting:
                     + (", --full-refresh to replace it, or --preview to see the rows." if is_model else "."),
                 )
 
-    def _protect_other_tables(self, job: Job, selected: list[Any]) -> None:
+    def _protect_other_tables(self, job: Job, selected: list[NodeOrMacro]) -> None:
         """dbt replaces whatever has a node's name, and a cell can choose any name."""
         project, command = job.project, job.flags.WHICH
         written = [
-            node for node in selected if _is_relation(node) and (command != "show" or _writes(command, node))
+            node
+            for node in selected
+            if _writes("test", node)
+            or _writes(command, node)
+            or (command in WRITING_COMMANDS and getattr(node, "is_refable", False))
         ]
-        if self.in_place or not (chosen := self.builds.project_relations.chosen_by_cells(project, written)):
+        if self.in_place or not (new := self.builds.unvouched(job, written)):
             return
         history = self.builds.history(project)
-        new = [node for node in chosen if not history.has_built(node)]
         for node in filter(job.exists, new):
+            history.note_refused(node)
             raise UsageError(
                 f"{node.relation_name} exists, and neither the project nor a notebook is known to have built "
-                f"it. The session's {node.resource_type} {node.name} would replace it.",
+                f"it. The {node.resource_type} {node.name} would replace it.",
                 "Choose another name, or add --in-place to replace it.",
             )
-        # A build that fails or is interrupted may still leave its relation.
-        history.note_unknown(new)
+        self.builds.claim(job, new)
 
-    def _announce(self, project: Project, selected: list[Any]) -> None:
+    def _announce(self, project: Project, selected: list[NodeOrMacro]) -> None:
         homes = self.definitions.layout.homes
-        reach = nodes.reach(project, selected) if homes else nodes.Reach()
-        used = [str(d) for d in self.definitions if reach.includes(d, homes[d.key].paths)]
+        needs = reach(project, selected) if homes else Reach()
+        used = [str(d) for d in self.definitions if is_used(needs, d, homes[d.key].paths)]
         uses = f", with the session's {listing(used)}" if used else ""
         project.console.note(f"Target {project.target} ({project.adapter_type}){uses}.")
 
 
-def _is_relation(node: Any) -> bool:
-    return bool(getattr(node, "is_refable", False) and node.relation_name)
-
-
-def _writes(command: str, node: Any) -> bool:
+def _writes(command: str, node: NodeOrMacro) -> bool:
     if command == "show":
-        return bool(node.resource_type == "seed")  # dbt shows a seed by loading it.
+        return str(node.resource_type) == "seed"  # dbt shows a seed by loading it.
     return command == "test" and bool(getattr(node, "should_store_failures", False))

@@ -19,7 +19,7 @@ _INTEGER, _NUMBER = Integer(), Number()
 _BOOLEAN, _DATE, _DATETIME = agate.Boolean(), agate.Date(), agate.DateTime()
 _TEXT = agate.Text(null_values=())
 _JSON = ForgivingJSONEncoder()
-_INFINITIES: dict[Any, dict[str, Any]] = {
+_INFINITIES: dict[agate.DataType, dict[str, Any]] = {
     _DATE: {"infinity": dt.date.max, "-infinity": dt.date.min},
     _DATETIME: {"infinity": dt.datetime.max, "-infinity": dt.datetime.min},
 }
@@ -37,7 +37,7 @@ class ArrowTable(agate.Table):  # type: ignore[misc]
     def __len__(self) -> int:
         return int(self.arrow.num_rows)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return ArrowTable, (self.arrow,)
 
     @cached_property
@@ -67,10 +67,10 @@ class _ArrowColumn(agate.Column):  # type: ignore[misc]
     def __len__(self) -> int:
         return len(self._arrow)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return agate.Column, (0, self._name, self._data_type, [(value,) for value in self.values()])
 
-    def values(self) -> tuple[Any, ...]:
+    def values(self) -> tuple[object, ...]:
         return self._converted
 
     @cached_property
@@ -92,7 +92,7 @@ class _ArrowColumn(agate.Column):  # type: ignore[misc]
         return data_type
 
     @cached_property
-    def _converted(self) -> tuple[Any, ...]:
+    def _converted(self) -> tuple[object, ...]:
         kind, data_type = self._field.type, self._data_type
         values = columns.python_values(self._arrow, self._field)
         if pa.types.is_floating(kind):

@@ -20,6 +20,16 @@ Operator = Callable[[Any, Any], Any]
 _MOST_DIGITS = 76
 _NO_ROUNDING = decimal.Context(prec=2 * _MOST_DIGITS, traps=[decimal.Inexact, decimal.InvalidOperation])
 _MEAN = decimal.Context(prec=38)
+_IN_FLOATS = ("median", "std", "var", "sem")
+_DATE_TESTS = (
+    "leap_year",
+    "month_start",
+    "month_end",
+    "quarter_start",
+    "quarter_end",
+    "year_start",
+    "year_end",
+)
 _RUNNING: dict[str, Operator] = {
     "cumsum": operator.add,
     "cumprod": operator.mul,
@@ -32,14 +42,37 @@ _Base: Any = pd.arrays.ArrowExtensionArray  # pandas' stubs leave out the method
 class ArrowArray(_Base):  # type: ignore[misc]
     """Its dtype is a plain `ArrowDtype`, and it pickles as pandas' own array."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _Base, (self.__arrow_array__().combine_chunks(),)
 
     @property
     def _is_decimal(self) -> bool:
         return bool(pa.types.is_decimal(self.dtype.pyarrow_dtype))
 
-    def _cmp_method(self, other: Any, op: Operator) -> pd.arrays.BooleanArray:
+    @property
+    def _is_date(self) -> bool:
+        return bool(pa.types.is_date(self.dtype.pyarrow_dtype))
+
+    def fillna(self, value: object, *arguments: object, **options: object) -> object:
+        if isinstance(value, str) and self._is_date:
+            value = dt.date.fromisoformat(value)
+        elif isinstance(value, float) and self._is_decimal:
+            value = decimal.Decimal(repr(value))
+        return super().fillna(value, *arguments, **options)
+
+    def _dt_as_unit(self, unit: str) -> object:
+        """`to_json` asks for this."""
+        if self._is_date:
+            return _Base(self.__arrow_array__().cast(pa.timestamp(unit)))
+        return super()._dt_as_unit(unit)
+
+    def _groupby_op(self, *, how: str, **options: object) -> object:
+        """Arrow would round a group's mean to the column's scale."""
+        if self._is_decimal and how in ("mean", *_IN_FLOATS):
+            return self._as_floats()._groupby_op(how=how, **options)
+        return super()._groupby_op(how=how, **options)
+
+    def _cmp_method(self, other: object, op: Operator) -> pd.arrays.BooleanArray:
         """A mask of pandas' nullable kind, since that cannot combine with an Arrow mask that has a NULL."""
         values = self.__arrow_array__()
         # pandas finds a date unequal to its own text, and to its own midnight.
@@ -50,13 +83,14 @@ class ArrowArray(_Base):  # type: ignore[misc]
                 elif pa.types.is_time(values.type):
                     other = dt.time.fromisoformat(other)
         if pa.types.is_date(values.type) and _holds_timestamps(other):
-            values = values.cast(pa.timestamp("us"))
-        mask = _Base(values)._cmp_method(other, op)
-        return pd.arrays.BooleanArray(mask.to_numpy(bool, copy=True, na_value=False), mask.isna())
+            values = _midnights(values, other)
+        return _nullable(_Base(values)._cmp_method(other, op))
 
-    def _arith_method(self, other: Any, op: Operator) -> Any:
+    def _arith_method(self, other: object, op: Operator) -> object:
         """Sums, differences and products of decimals are exact. Quotients and powers are floats."""
         name = op.__name__.removeprefix("r")
+        if self._is_date and _holds_timestamps(other):
+            return op(_midnights(self.__arrow_array__(), other).to_pandas().array, other)
         if not self._is_decimal:
             is_missing_in_arrow = name == "mod" and self.dtype.kind in "iuf"
             return op(self._to_masked(), other) if is_missing_in_arrow else super()._arith_method(other, op)
@@ -72,7 +106,7 @@ class ArrowArray(_Base):  # type: ignore[misc]
         pairs = zip(self.__arrow_array__().to_pylist(), others, strict=True)
         return self._computed(None if a is None or b is None else op(a, b) for a, b in pairs)
 
-    def _accumulate(self, name: str, *, skipna: bool = True, **options: Any) -> Any:
+    def _accumulate(self, name: str, *, skipna: bool = True, **options: object) -> object:
         if not self._is_decimal:
             return super()._accumulate(name, skipna=skipna, **options)
         values = self.__arrow_array__().to_pylist()
@@ -80,30 +114,54 @@ class ArrowArray(_Base):  # type: ignore[misc]
         running = itertools.accumulate((value for value in values if value is not None), _RUNNING[name])
         return self._computed(None if missing else next(running) for missing in is_missing)
 
-    def _reduce(self, name: str, *, skipna: bool = True, keepdims: bool = False, **options: Any) -> Any:
+    def _reduce(self, name: str, *, skipna: bool = True, keepdims: bool = False, **options: object) -> object:
         array: Any = super()
-        if self._is_decimal and (name in ("median", "std", "var", "sem") or _is_describing()):
+        if self._is_decimal and (name in _IN_FLOATS or _is_describing()):
             array = self._as_floats()
         elif self._is_decimal and name == "sum":  # Arrow's sum wraps around past its type's digits.
             total = _Base(_widened(self.__arrow_array__()))._reduce(name, skipna=skipna, **options)
             return self._computed([None if total is pd.NA else total]) if keepdims else total
         elif self._is_decimal and name == "mean":  # Arrow's is rounded to the column's scale.
             total = self._reduce("sum", skipna=skipna, min_count=1)
-            mean = None if total is pd.NA else _MEAN.divide(total, int((~self.isna()).sum()))
+            mean = (
+                _MEAN.divide(total, int((~self.isna()).sum())) if isinstance(total, decimal.Decimal) else None
+            )
             return self._computed([mean]) if keepdims else pd.NA if mean is None else mean
         return array._reduce(name, skipna=skipna, keepdims=keepdims, **options)
 
-    def _quantile(self, *arguments: Any, **options: Any) -> Any:
+    def _quantile(self, *arguments: object, **options: object) -> object:
         array: Any = self._as_floats() if self._is_decimal else super()
         return array._quantile(*arguments, **options)
 
-    def _as_floats(self) -> Any:
+    def _as_floats(self) -> _Base:
         return _Base(pa.array(as_floats(self.__arrow_array__()), from_pandas=True))
 
     def _computed(self, values: Iterable[decimal.Decimal | None]) -> ArrowArray:
         with decimal.localcontext(_NO_ROUNDING):
             array = pa.array(list(values))
         return type(self)(array.cast(self.dtype.pyarrow_dtype) if pa.types.is_null(array.type) else array)
+
+
+def _nullable(mask: pd.api.extensions.ExtensionArray) -> pd.arrays.BooleanArray:
+    return pd.arrays.BooleanArray(mask.to_numpy(bool, copy=True, na_value=False), mask.isna())
+
+
+def _date_test(name: str) -> property:
+    return property(lambda array: _nullable(getattr(_Base, name).fget(array)))
+
+
+for _name in (f"_dt_is_{test}" for test in _DATE_TESTS):
+    setattr(ArrowArray, _name, _date_test(_name))
+
+
+def _midnights(dates: pa.ChunkedArray, timestamps: object) -> pa.ChunkedArray:
+    """The start of each day, in the zone of `timestamps`."""
+    midnights = dates.cast(pa.timestamp("us"))
+    zone = getattr(timestamps, "tz", None) or getattr(timestamps, "tzinfo", None)
+    if zone is None:
+        return midnights
+    name = pa.timestamp("us", zone).tz
+    return pc.assume_timezone(midnights, name, ambiguous="earliest", nonexistent="latest")
 
 
 def as_floats(values: pa.Array | pa.ChunkedArray | pa.Scalar) -> Any:
@@ -114,7 +172,7 @@ def as_floats(values: pa.Array | pa.ChunkedArray | pa.Scalar) -> Any:
     return floats.as_py() if isinstance(floats, pa.Scalar) else np.array(floats)
 
 
-def _narrowed(values: pa.Array | pa.ChunkedArray | pa.Scalar) -> Any:
+def _narrowed(values: pa.Array | pa.ChunkedArray | pa.Scalar) -> pa.Array | pa.ChunkedArray | pa.Scalar:
     """Decimals in a type that declares no more digits than they have, and has room to grow."""
     if not pa.types.is_decimal(values.type):
         return values
@@ -133,6 +191,8 @@ def _is_describing() -> bool:
     return any(frame.f_code.co_name == "describe_numeric_1d" for frame, _ in traceback.walk_stack(None))
 
 
-def _holds_timestamps(value: Any) -> bool:
+def _holds_timestamps(value: object) -> bool:
     dtype = getattr(value, "dtype", None)
-    return isinstance(value, dt.datetime) or (isinstance(dtype, np.dtype) and dtype.kind == "M")
+    return isinstance(value, dt.datetime) or (
+        isinstance(dtype, np.dtype | pd.DatetimeTZDtype) and dtype.kind == "M"
+    )

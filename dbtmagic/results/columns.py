@@ -18,6 +18,7 @@ from dbtmagic.base.garbage import collector_paused
 _MANY_VALUES = 10_000
 _TYPE_NAME = b"dbtmagic.type"
 _NATIVE = b"dbtmagic.native"
+Values = pa.Array | pa.ChunkedArray
 _NATIVE_READERS: dict[str, Callable[[Any], object]] = {
     "integer": int,
     "decimal": Decimal,

@@ -18,6 +18,8 @@ _INTERVAL = np.dtype([("months", np.int32), ("days", np.int32), ("nanoseconds", 
 _MOST_DAYS = 100_000_000
 """More would overflow 64 bits of microseconds."""
 
+PandasValues = np.ndarray | pd.api.extensions.ExtensionArray | pd.Series
+
 
 def to_frame(table: pa.Table, decimals: str = "auto") -> pd.DataFrame:
     """A DataFrame that shares nothing writable with `table`."""
@@ -44,12 +46,12 @@ def exact_columns(table: pa.Table, frame: Any) -> list[str]:
     return [field.name for field in table.schema if is_decimal(field) and is_exact(frame[field.name].dtype)]
 
 
-def _matches(decimals: str, series: pd.Series[Any], column: pa.ChunkedArray, field: pa.Field) -> bool:
+def _matches(decimals: str, series: pd.Series, column: pa.ChunkedArray, field: pa.Field) -> bool:
     as_made = pd.Series(_pandas_array(column, field, decimals), copy=False)
     return as_made.set_axis(series.index).equals(series)
 
 
-def _pandas_array(column: pa.ChunkedArray, field: pa.Field, decimals: str) -> Any:
+def _pandas_array(column: pa.ChunkedArray, field: pa.Field, decimals: str) -> PandasValues:
     if is_decimal(field):
         column = converted(column, decimals)
     kind = column.type
@@ -64,28 +66,28 @@ def _pandas_array(column: pa.ChunkedArray, field: pa.Field, decimals: str) -> An
         return ArrowArray(column)
     if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
         if not columns.native_kind(field):
-            return _TEXT.__from_arrow__(column.cast(pa.large_string()))  # type: ignore[attr-defined]
+            return _TEXT.__from_arrow__(column.cast(pa.large_string()))  # type: ignore[attr-defined, no-any-return]
     elif pa.types.is_interval(kind):
         spans = time_spans(column)
         return _objects([each and _offset(each) for each in column.to_pylist()]) if spans is None else spans
     elif pa.types.is_temporal(kind) and not columns.beyond_python(column):
         return _temporals(column)
     elif pa.types.is_dictionary(kind):
-        return column.to_pandas().array.copy()
+        return pd.Series(column.to_pandas()).array.copy()
     return _objects(columns.python_values(column, field))
 
 
-def _numpy(column: pa.ChunkedArray) -> Any:
+def _numpy(column: pa.ChunkedArray) -> np.ndarray:
     values = column.to_numpy()
-    return values if values.flags.writeable else values.copy()
+    return np.require(values, requirements="W")
 
 
-def _objects(values: list[Any]) -> pd.Series[Any]:
+def _objects(values: list[object]) -> pd.Series:
     # A Series, since a DataFrame would guess a new dtype for a bare array of objects.
     return pd.Series(np.fromiter(values, dtype=object, count=len(values)), dtype=object, copy=False)
 
 
-def _whole_numbers(column: pa.ChunkedArray) -> Any:
+def _whole_numbers(column: pa.ChunkedArray) -> PandasValues:
     if not column.null_count:
         return _numpy(column)
     nulls = _numpy(column.is_null())
@@ -94,7 +96,7 @@ def _whole_numbers(column: pa.ChunkedArray) -> Any:
     return pd.arrays.IntegerArray(_numpy(column.fill_null(0)), nulls)
 
 
-def _temporals(column: pa.ChunkedArray) -> Any:
+def _temporals(column: pa.ChunkedArray) -> PandasValues:
     kind = column.type
     if pa.types.is_date(kind) or pa.types.is_time(kind):
         return ArrowArray(column)
@@ -103,7 +105,7 @@ def _temporals(column: pa.ChunkedArray) -> Any:
     return _numpy(column)
 
 
-def time_spans(column: pa.ChunkedArray) -> np.ndarray[Any, Any] | None:
+def time_spans(column: pa.ChunkedArray) -> np.ndarray | None:
     """Intervals as microseconds, or None if one has months or does not fit."""
     whole, is_null = column.combine_chunks(), _numpy(column.is_null())
     parts = np.frombuffer(whole.buffers()[1] or b"", _INTERVAL)[whole.offset :][: len(whole)][~is_null]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ class Origin:
     table: pa.Table
     matches: Matches
 
-    def unchanged(self, name: str, series: Any) -> tuple[pa.Field, pa.ChunkedArray] | None:
+    def unchanged(self, name: str, series: Sized) -> tuple[pa.Field, pa.ChunkedArray] | None:
         """The column as it was fetched, unless the user has changed it since."""
         index = self.table.schema.get_field_index(name)
         if index < 0 or len(series) != self.table.num_rows:
@@ -38,7 +38,7 @@ def remember(frame: object, table: pa.Table, matches: Matches) -> None:
         weakref.finalize(frame, _ORIGINS.pop, id(frame), None)
 
 
-def unchanged(frame: object, name: str, series: Any) -> tuple[pa.Field, pa.ChunkedArray] | None:
+def unchanged(frame: object, name: str, series: Sized) -> tuple[pa.Field, pa.ChunkedArray] | None:
     origin = _ORIGINS.get(id(frame))
     return origin.unchanged(name, series) if origin else None
 

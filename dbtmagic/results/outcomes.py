@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from dbt.adapters.contracts.connection import AdapterResponse
 
 from dbtmagic.errors import DbtMagicError
 from dbtmagic.results.frames import to_frame
@@ -38,7 +39,7 @@ class QueryOutcome:
     sql: str
     """The compiled SQL, scrubbed of secrets."""
     result: Result | None
-    response: Any
+    response: AdapterResponse | None
     """dbt's response to the last statement of the cell's own SQL."""
     statements: list[Statement]
     seconds: float
@@ -57,7 +58,7 @@ class NodeOutcome:
     relation: str | None = None
     materialized: str | None = None
     failures: int | None = None
-    adapter_response: dict[str, Any] = field(default_factory=dict)
+    adapter_response: dict[str, object] = field(default_factory=dict)
     sql: str | None = None
     rows: Result | None = None
     """The rows that failed a test, that `show` fetched, or that a model cell built."""

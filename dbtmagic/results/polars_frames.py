@@ -7,10 +7,10 @@ from functools import partial
 import polars as pl
 import pyarrow as pa
 
-from dbtmagic.display.values import texts
 from dbtmagic.results import columns, origins
 from dbtmagic.results.decimals import converted, is_decimal
 from dbtmagic.results.frames import time_spans
+from dbtmagic.results.texts import texts
 
 _MOST_DIGITS = 38
 

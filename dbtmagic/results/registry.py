@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, MutableMapping
-from typing import Any
+from typing import TypeVar, overload
 
 import pyarrow as pa
 from dbt.adapters.contracts.connection import AdapterResponse
@@ -15,6 +15,7 @@ from dbtmagic.results.tables import to_arrow
 from dbtmagic.settings import Settings
 from dbtmagic.wording import did_you_mean
 
+T = TypeVar("T")
 _SUMMARY = pa.schema(
     {
         "name": pa.string(),
@@ -47,7 +48,7 @@ class Registry(MutableMapping[str, Result]):
             raise UnknownResultError(f"No result is named {name!r}.", did_you_mean(name, self._results))
         return self._results[name]
 
-    def __setitem__(self, name: str, value: Any) -> None:
+    def __setitem__(self, name: str, value: object) -> None:
         if not isinstance(name, str):
             raise UsageError(f"The name of a result must be text, not {name!r}.")
         if not isinstance(value, Result):
@@ -72,8 +73,14 @@ class Registry(MutableMapping[str, Result]):
     def __repr__(self) -> str:
         return f"<Registry of {list(self._results)}>"
 
-    def get(self, name: str, default: Any = None) -> Any:
-        return self._results.get(name, default)
+    @overload
+    def get(self, name: str, /) -> Result | None: ...
+
+    @overload
+    def get(self, name: str, /, default: T) -> Result | T: ...
+
+    def get(self, name: str, /, default: object = None) -> object:
+        return self._results.get(name, default)  # The inherited one would word a hint for each miss.
 
     def clear(self) -> None:
         self._results.clear()

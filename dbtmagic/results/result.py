@@ -7,6 +7,7 @@ from typing import Any
 
 import agate
 import pyarrow as pa
+from dbt.adapters.contracts.connection import AdapterResponse
 
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.frames import to_frame
@@ -17,13 +18,13 @@ _KEYS = ("response", "data", "table", "agate_table", "status", "df")
 NO_ROWS = pa.table({})
 
 
-class Result(Mapping[str, Any]):
+class Result(Mapping[str, object]):
     """What `load_result` gives. Keys and attributes both work."""
 
     def __init__(
         self,
         table: agate.Table | None,
-        response: Any,
+        response: AdapterResponse | str | None,
         settings: Settings,
         *,
         status: str = "success",
@@ -40,7 +41,7 @@ class Result(Mapping[str, Any]):
         self.cell: str | None = None
         self._settings = settings
         self._arrow: pa.Table | None = None
-        self._data: list[tuple[Any, ...]] | None = None
+        self._data: list[tuple[object, ...]] | None = None
 
     @property
     def arrow(self) -> pa.Table:
@@ -53,7 +54,7 @@ class Result(Mapping[str, Any]):
         return self.table
 
     @property
-    def data(self) -> list[tuple[Any, ...]]:
+    def data(self) -> list[tuple[object, ...]]:
         if self._data is None:
             self._data = list(zip(*(column.values() for column in self.table.columns), strict=True))
         return self._data
@@ -67,7 +68,7 @@ class Result(Mapping[str, Any]):
             return to_polars(self.arrow, self._settings.decimals)
         return to_frame(self.arrow, self._settings.decimals)
 
-    def __getitem__(self, key: str) -> Any:
+    def __getitem__(self, key: str) -> object:
         if key not in _KEYS:
             raise KeyError(key)
         return getattr(self, key)

@@ -144,7 +144,7 @@ def _from_pandas(frame: pd.DataFrame) -> pa.Table:
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
-def _from_series(name: str, series: pd.Series[Any]) -> pa.Array:
+def _from_series(name: str, series: pd.Series) -> pa.Array:
     if isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype):
         series = series.astype(str).where(series.notna())
     if series.dtype == object or isinstance(series.dtype, pd.SparseDtype) or series.dtype.kind == "c":

@@ -7,18 +7,27 @@ import io
 import re
 import uuid
 from decimal import Decimal
-from typing import Any
+from pathlib import Path
+from typing import cast
 
 import agate
 import pyarrow as pa
+from dbt.adapters.base.impl import BaseAdapter
+from dbt.adapters.bigquery.connections import BigQueryConnectionManager
+from dbt.adapters.bigquery.credentials import BigQueryCredentials
+from dbt.adapters.contracts.connection import AdapterResponse, Connection, Credentials
 from google.cloud import bigquery
+from google.cloud.bigquery.table import RowIterator
 from pyarrow import parquet
 
+from dbtmagic.base.reporting import Console
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.result import NO_ROWS
+from dbtmagic.settings import Settings
 from dbtmagic.warehouses import uploads
-from dbtmagic.warehouses.base import Execute, Transactions, Warehouse
+from dbtmagic.warehouses.base import Transactions, Warehouse
 from dbtmagic.warehouses.fetching import table_of
+from dbtmagic.warehouses.interfaces import Answer, Connections, Execute
 from dbtmagic.warehouses.literals import Literals, seconds
 
 _BLAMED_LINE = re.compile(r"\bat \[(\d+):\d+\]")
@@ -68,6 +77,7 @@ class BigQueryLiterals(Literals):
 
 
 class BigQuery(Warehouse):
+    credentials: BigQueryCredentials
     autocommits = True
     transactions = Transactions.NONE
     dialect = "bigquery"
@@ -78,32 +88,34 @@ class BigQuery(Warehouse):
         *("sync_struct_columns", "update_columns", "update_table_description", "upload_file"),
     )
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, credentials: Credentials, root: Path, settings: Settings, console: Console) -> None:
+        super().__init__(credentials, root, settings, console)
         self._uploaded: dict[str, bigquery.TableReference] = {}
 
-    def is_lost(self, adapter: Any, *, is_suspect: bool) -> bool:
+    def is_lost(self, adapter: BaseAdapter, *, is_suspect: bool) -> bool:
         return False
 
-    def cancel(self, connections: Any, connection: Any) -> None:
+    def cancel(self, connections: Connections, connection: Connection) -> None:
         key = next(key for key, other in list(connections.thread_connections.items()) if other is connection)
-        for job_id in connections.jobs_by_thread[key][-1:]:
+        for job_id in _manager(connections).jobs_by_thread[key][-1:]:
             connection.handle.cancel_job(job_id, location=self.credentials.location, retry=None)
 
     def execute(
-        self, connections: Any, plain: Execute, sql: str, fetch: bool, limit: int | None
-    ) -> tuple[Any, agate.Table]:
-        connections.jobs_by_thread[connections.get_thread_identifier()].clear()  # dbt keeps every id.
+        self, connections: Connections, plain: Execute, sql: str, fetch: bool, limit: int | None
+    ) -> Answer:
+        _manager(connections).jobs_by_thread[
+            connections.get_thread_identifier()
+        ].clear()  # dbt keeps every id.
         return super().execute(connections, plain, sql, fetch, limit)
 
-    def take_over_reading(self, connections: Any) -> None:
-        def read(rows: Any) -> agate.Table:
+    def take_over_reading(self, connections: Connections) -> None:
+        def read(rows: RowIterator) -> agate.Table:
             with connections.exception_handler("fetch"):
                 return ArrowTable(self._read_pages(rows))
 
-        connections.get_table_from_response = read
+        vars(connections)["get_table_from_response"] = read
 
-    def _read_pages(self, rows: Any) -> pa.Table:
+    def _read_pages(self, rows: RowIterator) -> pa.Table:
         """dbt has passed the limit on rows to BigQuery. The storage API would need a permission more."""
         if not rows.schema:
             return NO_ROWS
@@ -120,11 +132,11 @@ class BigQuery(Warehouse):
     def blamed_line(self, message: str) -> int | None:
         return int(blamed[1]) if (blamed := _BLAMED_LINE.search(message)) else None
 
-    def details(self, response: Any) -> dict[str, str]:
+    def details(self, response: AdapterResponse) -> dict[str, str]:
         size = getattr(response, "bytes_processed", None)
         return {} if size is None else {"bytes processed": f"{size:,}"}
 
-    def upload(self, connections: Any, name: str, table: pa.Table) -> str:
+    def upload(self, connections: Connections, name: str, table: pa.Table) -> str:
         """A temporary table would end with its job, so this is a real one that expires."""
         table, client = self.sendable(table), connections.get_thread_connection().handle
         schema = [_schema_field(field.name, field.type) for field in table.schema]
@@ -140,15 +152,19 @@ class BigQuery(Warehouse):
             client.create_dataset(dataset, exists_ok=True)
             client.create_table(target)
             if table.num_rows:
-                job_id = connections.generate_job_id()
+                job_id = _manager(connections).generate_job_id()
                 client.load_table_from_file(
                     file, reference, rewind=True, job_id=job_id, job_config=config
                 ).result()
         return f"`{reference.project}`.`{reference.dataset_id}`.`{reference.table_id}`"
 
-    def drop_upload(self, connections: Any, name: str) -> None:
+    def drop_upload(self, connections: Connections, name: str) -> None:
         if reference := self._uploaded.pop(name, None):
             connections.get_thread_connection().handle.delete_table(reference, not_found_ok=True)
+
+
+def _manager(connections: Connections) -> BigQueryConnectionManager:
+    return cast(BigQueryConnectionManager, connections)
 
 
 def _fits_numeric(precision: int, scale: int) -> bool:

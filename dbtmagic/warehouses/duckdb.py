@@ -13,13 +13,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
-import agate
 import duckdb
 import pyarrow as pa
+from dbt.adapters.base.impl import BaseAdapter
+from dbt.adapters.base.relation import BaseRelation
+from dbt.adapters.contracts.connection import Connection
 from dbt.adapters.duckdb import environments
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+from dbt.adapters.duckdb.credentials import DuckDBCredentials
+from dbt.adapters.duckdb.environments import Environment
+from dbt.adapters.duckdb.utils import SourceConfig
 
 from dbtmagic.base.reporting import Console
 from dbtmagic.results.agate_view import ArrowTable
@@ -27,11 +31,12 @@ from dbtmagic.results.columns import type_name
 from dbtmagic.results.result import NO_ROWS
 from dbtmagic.settings import Settings
 from dbtmagic.warehouses import sqltext
-from dbtmagic.warehouses.base import Execute, Placement, ReadOnlyMode, Warehouse
+from dbtmagic.warehouses.base import Placement, ReadOnlyMode, Warehouse
 from dbtmagic.warehouses.duckdb_catalog import Catalog, DuckDBReadOnly
 from dbtmagic.warehouses.duckdb_file import FileHold, is_file, waiting_for_lock
 from dbtmagic.warehouses.duckdb_paths import RelativePaths
 from dbtmagic.warehouses.fetching import table_of
+from dbtmagic.warehouses.interfaces import Answer, Connections, Execute
 from dbtmagic.warehouses.literals import Literals
 from dbtmagic.warehouses.sqltext import Effect, SqlStatement
 
@@ -67,13 +72,16 @@ class DuckDBLiterals(Literals):
 
 
 class DuckDB(Warehouse):
+    credentials: DuckDBCredentials
     autocommits = True
     is_known = True
     dialect = "duckdb"
     literals = DuckDBLiterals("duckdb")
     writing_methods = ("submit_python_job", "store_relation")
 
-    def __init__(self, credentials: Any, root: Path, settings: Settings, console: Console) -> None:
+    def __init__(
+        self, credentials: DuckDBCredentials, root: Path, settings: Settings, console: Console
+    ) -> None:
         # dbt would resolve these against the working folder, and make a new, empty database there.
         located = copy.copy(credentials)
         located.path = _locate(credentials.path, root)
@@ -101,12 +109,14 @@ class DuckDB(Warehouse):
         return os.path.realpath(path) if is_file(path) else path.partition("?")[0]
 
     @cached_property
-    def _environment(self) -> Any:
+    def _environment(self) -> Environment:
         environment = environments.create(self.credentials)
-        environment.load_source = partial(self._load_source, environment.load_source)
+        vars(environment)["load_source"] = partial(self._load_source, environment.load_source)
         return environment
 
-    def _load_source(self, load: Callable[[str, Any], None], plugin: str, source: Any) -> None:
+    def _load_source(
+        self, load: Callable[[str, SourceConfig], object], plugin: str, source: SourceConfig
+    ) -> None:
         """dbt-duckdb copies a plugin's source into a table whenever `source()` names it."""
         if self._may_write():
             load(plugin, source)
@@ -119,18 +129,18 @@ class DuckDB(Warehouse):
     @contextmanager
     def in_use(self, may_write: Callable[[], bool] = bool) -> Iterator[None]:
         outer, self._may_write, self._unloaded_sources = self._may_write, may_write, set()
-        # dbt-duckdb keeps one database for the whole process.
-        other, DuckDBConnectionManager._ENV = DuckDBConnectionManager._ENV, self._environment
+        other = _use_environment(self._environment)
         try:
             with self._hold.in_use(self._environment):
                 yield
         finally:
-            DuckDBConnectionManager._ENV, self._may_write = other, outer
+            self._may_write = outer
+            _use_environment(other)
 
-    def open(self, plain: Callable[[Any], Any], connection: Any) -> Any:
+    def open(self, plain: Callable[[Connection], Connection], connection: Connection) -> Connection:
         return waiting_for_lock(lambda: plain(connection))
 
-    def prepare(self, connections: Any) -> None:
+    def prepare(self, connections: Connections) -> None:
         cursor = _cursor(connections)
         # Otherwise a missing table could be answered by a Python variable of dbtmagic's own.
         cursor.execute("set python_enable_replacements = false")
@@ -148,15 +158,15 @@ class DuckDB(Warehouse):
     def why_kept(self) -> str:
         return self._hold.why_kept()
 
-    def is_lost(self, adapter: Any, *, is_suspect: bool) -> bool:
+    def is_lost(self, adapter: BaseAdapter, *, is_suspect: bool) -> bool:
         return self._is_invalidated
 
-    def cancel(self, connections: Any, connection: Any) -> None:
+    def cancel(self, connections: Connections, connection: Connection) -> None:
         connections.cancel(connection)
 
     def execute(
-        self, connections: Any, plain: Execute, sql: str, fetch: bool, limit: int | None
-    ) -> tuple[Any, agate.Table]:
+        self, connections: Connections, plain: Execute, sql: str, fetch: bool, limit: int | None
+    ) -> Answer:
         connection = connections.get_thread_connection()
         cursor = connection.handle.cursor()
         with connections.exception_handler(sql):
@@ -164,12 +174,17 @@ class DuckDB(Warehouse):
                 return self._execute(connections, cursor, sql, fetch, limit)
             statement = self.judge(sql)
             self._hold.before(connection, statement)
-            with self._paths.resolving(cursor, statement) as resolved:
+            with self._paths.resolving(cursor, statement, is_models=self.runs_models) as resolved:
                 return self._execute(connections, cursor, resolved, fetch, limit)
 
     def _execute(
-        self, connections: Any, cursor: Any, sql: str, fetch: bool, limit: int | None
-    ) -> tuple[Any, agate.Table]:
+        self,
+        connections: Connections,
+        cursor: duckdb.DuckDBPyConnection,
+        sql: str,
+        fetch: bool,
+        limit: int | None,
+    ) -> Answer:
         head, last = sqltext.last_apart(sql, self.dialect) if fetch else (sql, "")
         if head:
             cursor.execute(head).complete()  # A query runs only as far as it is read.
@@ -182,12 +197,13 @@ class DuckDB(Warehouse):
             return response, ArrowTable(pa.table({name: [row[0] for row in cursor.fetchall()]}))
         return connections.get_response(None), ArrowTable(self._fetch(cursor, last, limit))
 
-    def _fetch(self, cursor: Any, sql: str, limit: int | None) -> pa.Table:
+    def _fetch(self, cursor: duckdb.DuckDBPyConnection, sql: str, limit: int | None) -> pa.Table:
         try:
             relation = cursor.sql(sql)
         except (duckdb.BinderException, duckdb.CatalogException):
             # Nothing has run. Only `execute` says which line it could not bind.
-            cursor.execute(sql)
+            with suppress(duckdb.TransactionException):  # The first error has ended the transaction.
+                cursor.execute(sql)
             raise
         if relation is None:
             return NO_ROWS
@@ -216,7 +232,9 @@ class DuckDB(Warehouse):
 
     def error_message(self, error: BaseException) -> str:
         self._is_invalidated = isinstance(error.__cause__, duckdb.FatalException)
-        return super().error_message(error)
+        message = super().error_message(error)
+        is_second_database = "can only write to a single attached database" in message
+        return f"{message}\nPut `commit;` before this statement." if is_second_database else message
 
     def gives_rows(self, sql: str, table: pa.Table) -> bool:
         is_status = not table.num_rows and table.column_names == ["Success"]
@@ -224,11 +242,11 @@ class DuckDB(Warehouse):
             return False
         return super().gives_rows(sql, table)
 
-    def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
+    def error_line(self, connections: Connections, sql: str, error: BaseException) -> int | None:
         return sqltext.quoted_line(self.error_message(error))
 
-    def has_transactions(self, connections: Any) -> bool:
-        return not connections.disable_transactions
+    def has_transactions(self, connections: Connections) -> bool:
+        return not self.credentials.disable_transactions
 
     def placement(self, statement: SqlStatement) -> Placement:
         is_checkpoint = statement.verb in ("checkpoint", "force", "call", "pragma")
@@ -236,7 +254,9 @@ class DuckDB(Warehouse):
             return Placement.OUTSIDE
         return Placement.INSIDE
 
-    def can_join(self, connections: Any, statement: SqlStatement, pending: list[SqlStatement]) -> bool:
+    def can_join(
+        self, connections: Connections, statement: SqlStatement, pending: list[SqlStatement]
+    ) -> bool:
         """One transaction can write to only one database, temporary tables aside."""
         if not pending:
             self._written_database = None
@@ -248,22 +268,22 @@ class DuckDB(Warehouse):
         return earlier in (None, self._written_database)
 
     def survives_rollback(self, statement: SqlStatement) -> bool:
-        copies_out = statement.verb == "copy" and statement.targets == (None,) and statement.head[1] != "from"
+        copies_out = statement.verb == "copy" and statement.targets == (None,)
         return copies_out or statement.verb in ("set", "reset", "use", "export", "install", "load")
 
-    def leave_any_transaction(self, connection: Any) -> None:
+    def leave_any_transaction(self, connection: Connection) -> None:
         with suppress(duckdb.Error):  # There is none.
             connection.handle.cursor().execute("rollback")
 
-    def read_only_mode(self, connections: Any) -> ReadOnlyMode | None:
+    def read_only_mode(self, connections: Connections) -> ReadOnlyMode | None:
         return DuckDBReadOnly(_cursor(connections)) if self.has_transactions(connections) else None
 
     @contextmanager
-    def building(self, adapter: Any, relations: list[Any]) -> Iterator[None]:
+    def building(self, adapter: BaseAdapter, relations: list[BaseRelation]) -> Iterator[None]:
         self._paths.forget_views()
         yield
 
-    def upload(self, connections: Any, name: str, table: pa.Table) -> str:
+    def upload(self, connections: Connections, name: str, table: pa.Table) -> str:
         cursor = _cursor(connections)
         types = [type_name(field) for field in table.schema]
         if not any(map(_LOST_IN_ARROW.search, types)):
@@ -280,23 +300,30 @@ class DuckDB(Warehouse):
         cursor.register(name, relation.project(", ".join(map("{} as {}".format, columns, names))))
         return name
 
-    def drop_upload(self, connections: Any, name: str) -> None:
+    def drop_upload(self, connections: Connections, name: str) -> None:
         _cursor(connections).unregister(name)
 
 
 @contextmanager
 def apart_from_sessions() -> Iterator[None]:
     """For dbt code that makes its own adapter. It would close a session's database and keep its own."""
-    other, DuckDBConnectionManager._ENV = DuckDBConnectionManager._ENV, None
+    other = _use_environment(None)
     try:
         yield
     finally:
         DuckDBConnectionManager.close_all_connections()
-        DuckDBConnectionManager._ENV = other
+        _use_environment(other)
 
 
-def _cursor(connections: Any) -> Any:
-    return connections.get_thread_connection().handle.cursor()
+def _use_environment(environment: Environment | None) -> Environment | None:
+    """dbt-duckdb keeps one database for the whole process. Gives the one that this replaces."""
+    other, DuckDBConnectionManager._ENV = DuckDBConnectionManager._ENV, environment  # type: ignore[assignment]
+    return other
+
+
+def _cursor(connections: Connections) -> duckdb.DuckDBPyConnection:
+    cursor: duckdb.DuckDBPyConnection = connections.get_thread_connection().handle.cursor()
+    return cursor
 
 
 def _locate(path: str, root: Path) -> str:

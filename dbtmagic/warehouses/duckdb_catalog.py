@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import duckdb
 
@@ -33,7 +32,7 @@ _BEGIN = "begin transaction read only"
 
 
 class Catalog:
-    def __init__(self, cursor: Any) -> None:
+    def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
         self._cursor = cursor
 
     def _databases(self) -> dict[str, bool]:
@@ -68,7 +67,7 @@ class Catalog:
 
 
 class DuckDBReadOnly(ReadOnlyMode):
-    def __init__(self, cursor: Any) -> None:
+    def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
         self._cursor = cursor
 
     def admits(self, statement: SqlStatement) -> bool:
@@ -89,11 +88,14 @@ class DuckDBReadOnly(ReadOnlyMode):
         )
 
     @contextmanager
-    def sending(self, statement: SqlStatement) -> Iterator[None]:
+    def sending(self, statement: SqlStatement, *, leaves_cursor: bool) -> Iterator[None]:
         if statement.effect is Effect.BEGIN:
             yield
             self._cursor.execute(f"rollback; {_BEGIN}")
-        elif (statement.may_write or statement.has_word("nextval")) and not self._is_in_transaction():
+        # A view or a macro can hide `nextval`. The `commit` here would discard rows that are not read yet.
+        elif (
+            statement.may_write or (statement.effect is Effect.READ and not leaves_cursor)
+        ) and not self._is_in_transaction():
             try:
                 self._cursor.execute(_BEGIN)
                 yield

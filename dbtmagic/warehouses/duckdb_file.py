@@ -8,10 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import duckdb
-from dbt.adapters.exceptions import FailedToConnectError
+from dbt.adapters.contracts.connection import Connection, ConnectionState
+from dbt.adapters.duckdb.credentials import DuckDBCredentials
+from dbt.adapters.duckdb.environments import Environment
+from dbt.adapters.exceptions.connection import FailedToConnectError
 
 from dbtmagic.warehouses import sqltext
 from dbtmagic.warehouses.sqltext import Effect, SqlStatement
@@ -64,7 +67,7 @@ def waiting_for_lock(open_database: Callable[[], T]) -> T:
 class FileHold:
     """Closes the database when the session is idle, unless that would lose something."""
 
-    def __init__(self, credentials: Any) -> None:
+    def __init__(self, credentials: DuckDBCredentials) -> None:
         paths = [credentials.path, *(other.path for other in credentials.attach or ())]
         self._has_files = any(map(is_file, paths))
         self._has_memory = any(not path or path.startswith(":memory:") for path in paths)
@@ -72,16 +75,16 @@ class FileHold:
         self._users = 0
         self._last_used = 0.0
         self._is_timed = False
-        self._environment: Any = None
-        self._connections: list[Any] = []
+        self._environment: Environment | None = None
+        self._connections: list[Connection] = []
         """The notebook's connections. A command closes its own."""
-        self._fresh_states: dict[int, set[Any]] = {}
+        self._fresh_states: dict[int, set[tuple[str, str, str]]] = {}
         self._named: set[str] = set()
         self._is_seeded = False
         self._reason: str | None = None
 
     @contextmanager
-    def in_use(self, environment: Any) -> Iterator[None]:
+    def in_use(self, environment: Environment) -> Iterator[None]:
         with self._lock:
             self._environment = environment
             self._users += 1
@@ -98,9 +101,14 @@ class FileHold:
 
     @property
     def _is_held(self) -> bool:
-        return self._has_files and getattr(self._environment, "conn", None) is not None
+        return self._has_files and self._database is not None
 
-    def watch(self, connection: Any) -> None:
+    @property
+    def _database(self) -> duckdb.DuckDBPyConnection | None:
+        """A remote environment has none."""
+        return getattr(self._environment, "conn", None)
+
+    def watch(self, connection: Connection) -> None:
         others = [other for other in self._connections if other.state == "open" and other is not connection]
         self._connections = [*others, connection]
         self._fresh_states.pop(id(connection), None)
@@ -108,7 +116,7 @@ class FileHold:
             self._named, self._is_seeded = set(), False
         self._reason = None
 
-    def before(self, connection: Any, statement: SqlStatement) -> None:
+    def before(self, connection: Connection, statement: SqlStatement) -> None:
         """Reading the state takes longer than most cells, so it is put off until a statement changes it."""
         self._reason = None
         if not self._has_files:
@@ -131,8 +139,8 @@ class FileHold:
         lost = {"setting file_search_path"} if "file_search_path" in self._named else set()
         if self._is_seeded:
             lost.add("the random seed")
-        if self._has_memory:
-            stored = _state(self._environment.conn, _MACROS)
+        if self._has_memory and self._database:
+            stored = _state(self._database, _MACROS)
             lost |= {f"{kind} {name}" for kind, name, _ in stored if kind in _STORED}
         for connection in self._connections:
             if connection.state == "open" and (fresh := self._fresh_states.get(id(connection))):
@@ -159,9 +167,10 @@ class FileHold:
         for connection in self._connections:
             if connection.state == "open":
                 connection.handle.close()
-                connection.state = "closed"
+                connection.state = ConnectionState.CLOSED
         self._connections, self._fresh_states, self._named = [], {}, set()
-        self._environment.close()
+        if self._environment:
+            self._environment.close()
 
     def _release_when_idle(self) -> None:
         # It is no daemon, so that Python cannot exit in the middle of a checkpoint.
@@ -181,7 +190,7 @@ def _setting_or_extension(statement: SqlStatement) -> str:
     return next((sqltext.unquoted(statement.sql[start:end]).lower() for _, start, end in named), "")
 
 
-def _state(cursor: Any, *more: str) -> set[Any]:
+def _state(cursor: duckdb.DuckDBPyConnection, *more: str) -> set[tuple[str, str, str]]:
     state = set()
     for sql in (_STATE, *more):
         state.update(cursor.execute(sql).fetchall())

@@ -17,7 +17,8 @@ import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+import duckdb
 
 from dbtmagic.warehouses import sqltext
 from dbtmagic.warehouses.sqltext import SqlStatement, Token
@@ -32,6 +33,10 @@ _ENDS_FROM = frozenset(
     {"select", "where", "group", "order", "having", "qualify", "window", "set", "returning"}
 )
 _VIEWS = "select lower(view_name), sql from duckdb_views() where not internal"
+_ROUTINES = """
+    select lower(function_name), macro_definition from duckdb_functions() where not internal
+    union all select lower(name), statement from duckdb_prepared_statements()
+"""
 
 
 @dataclass
@@ -62,10 +67,10 @@ class RelativePaths:
             self._search_path = os.path.join(folder, "project")
             os.symlink(root, self._search_path)
         self._views: set[str] | None = None
-        """The views that read the project's files, themselves or through other views."""
+        """The views that read the project's files, and the views, macros and statements that read those."""
         self._is_searching = True
 
-    def start(self, cursor: Any) -> None:
+    def start(self, cursor: duckdb.DuckDBPyConnection) -> None:
         """Set up a new connection."""
         self._search(cursor, self._search_path)
         self.forget_views()
@@ -74,8 +79,10 @@ class RelativePaths:
         self._views = None
 
     @contextlib.contextmanager
-    def resolving(self, cursor: Any, statement: SqlStatement) -> Iterator[str]:
-        """Spans one statement of the notebook's, and gives the text to send."""
+    def resolving(
+        self, cursor: duckdb.DuckDBPyConnection, statement: SqlStatement, *, is_models: bool
+    ) -> Iterator[str]:
+        """Spans one statement of the notebook's, and gives the text to send. It may be a model's SQL."""
         sql = statement.sql
         if not self._is_searching:
             self._search(cursor, self._search_path)
@@ -84,26 +91,31 @@ class RelativePaths:
             return
         if self._views is None:
             self._views = self._views_of_project_files(cursor)
-        reads_view = bool(self._views) and not self._views.isdisjoint(_names(sql))
-        own = [path for path in _paths(sql, statement.verb) if path.is_here]
-        if statement.kind == "view":
+        own = list(_paths(sql, statement.verb))
+        projects = [path for path in own if is_models and _exists(path.text, self._root)]
+        own = [path for path in own if path not in projects and path.is_here]
+        reads_project = bool(projects) or (bool(self._views) and not self._views.isdisjoint(_names(sql)))
+        is_stored = statement.kind in ("view", "macro", "function") or statement.verb == "prepare"
+        if is_stored:
             self.forget_views()
-        if reads_view or statement.kind == "view":
+        if reads_project or is_stored:
             sql = _in_full(sql, own)
         elif any(_IS_GLOB.search(path.text) for path in own):
             self._search(cursor, "")
-        with contextlib.chdir(self._root) if reads_view else contextlib.nullcontext():
+        with contextlib.chdir(self._root) if reads_project else contextlib.nullcontext():
             yield sql
 
-    def _views_of_project_files(self, cursor: Any) -> set[str]:
+    def _views_of_project_files(self, cursor: duckdb.DuckDBPyConnection) -> set[str]:
         views = cursor.execute(_VIEWS).fetchall()
         found = {name for name, sql in views if any(_exists(path.text, self._root) for path in _paths(sql))}
-        readers = [(name, _names(sql)) for name, sql in views] if found else []
+        if not found:
+            return found
+        readers = [(name, _names(sql or "")) for name, sql in views + cursor.execute(_ROUTINES).fetchall()]
         while more := {name for name, names in readers if name not in found and not found.isdisjoint(names)}:
             found |= more
         return found
 
-    def _search(self, cursor: Any, folder: str) -> None:
+    def _search(self, cursor: duckdb.DuckDBPyConnection, folder: str) -> None:
         """Change the search path, unless the user has set one."""
         ((present,),) = cursor.execute("select current_setting('file_search_path')").fetchall()
         if present in ("", self._search_path):
@@ -160,5 +172,7 @@ def _exists(path: str, folder: str) -> bool:
 
 
 def _names(sql: str) -> set[str]:
-    found = (token for token in sqltext.lex(sql, _DIALECT) if token.word != sqltext.STRING)
-    return {sqltext.unquoted(sql[token.start : token.end]).lower() for token in found}
+    found = list(sqltext.lex(sql, _DIALECT))
+    if any(token.word in ("query", "query_table") for token in found):  # These take their names as text.
+        return sqltext.possible_names(sql)
+    return {sqltext.unquoted(sql[start:end]).lower() for word, start, end in found if word != sqltext.STRING}

@@ -12,11 +12,13 @@ from decimal import Decimal
 from typing import Any, TypeVar
 
 import pyarrow as pa
+from dbt_common.exceptions.base import DbtBaseException
 
 from dbtmagic.errors import LimitError, UsageError
-from dbtmagic.results.columns import distinct_names, typed_field
+from dbtmagic.results.columns import Values, distinct_names, typed_field
 from dbtmagic.results.tables import from_values
 from dbtmagic.warehouses import interrupts
+from dbtmagic.warehouses.interfaces import Cursor, Row
 
 Batch = TypeVar("Batch", pa.Table, pa.RecordBatch)
 _BATCH_ROWS = 2000
@@ -74,7 +76,7 @@ class Budget:
         return kept
 
 
-def table_of(names: Iterable[str], columns: Iterable[tuple[Any, str, str | None]]) -> pa.Table:
+def table_of(names: Iterable[str], columns: Iterable[tuple[Values, str, str | None]]) -> pa.Table:
     """Each column is its values, and the arguments of `typed_field`: its type's name and its native kind."""
     fields, arrays = [], []
     for name, (values, type_name, native) in zip(distinct_names(names), columns, strict=True):
@@ -83,7 +85,7 @@ def table_of(names: Iterable[str], columns: Iterable[tuple[Any, str, str | None]
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
-def from_cursor(cursor: Any, budget: Budget, name_of_type: Callable[[Any], str]) -> pa.Table:
+def from_cursor(cursor: Cursor, budget: Budget, name_of_type: Callable[[int | str], str]) -> pa.Table:
     """The rows of any DB-API cursor."""
     description = cursor.description or []
     columns: list[list[Any]] = [[] for _ in description]
@@ -95,7 +97,7 @@ def from_cursor(cursor: Any, budget: Budget, name_of_type: Callable[[Any], str])
     return table_of((described[0] for described in description), map(_column, columns, type_names))
 
 
-def _batches(cursor: Any, budget: Budget) -> Iterator[Sequence[Any]]:
+def _batches(cursor: Cursor, budget: Budget) -> Iterator[Sequence[Row]]:
     if not hasattr(cursor, "fetchmany"):
         if rows := cursor.fetchall()[: budget.limit]:
             yield rows
@@ -107,10 +109,17 @@ def _batches(cursor: Any, budget: Budget) -> Iterator[Sequence[Any]]:
         yield rows
 
 
-def _type_name(name_of_type: Callable[[Any], str], code: Any) -> str:
+def _type_name(name_of_type: Callable[[int | str], str], code: int | str) -> str:
     try:
         return str(name_of_type(code))
-    except Exception:  # An adapter need not know the names.
+    except (
+        DbtBaseException,
+        NotImplementedError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ValueError,
+    ):  # An adapter need not know the names.
         return getattr(code, "__name__", str(code))
 
 

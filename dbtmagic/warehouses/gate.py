@@ -7,15 +7,22 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import ParamSpec, TypeVar
+
+from dbt.adapters.base.impl import BaseAdapter
+from dbt.adapters.contracts.connection import Connection
 
 from dbtmagic.errors import LimitError, NeedsWarehouseError
 from dbtmagic.results.outcomes import Statement
 from dbtmagic.warehouses import interrupts, managers
 from dbtmagic.warehouses.base import Warehouse
 from dbtmagic.warehouses.guarding import WriteBan
+from dbtmagic.warehouses.interfaces import Connections
+from dbtmagic.warehouses.sqltext import SqlStatement
 from dbtmagic.warehouses.write_guard import WriteGuard
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _STATEMENT = "dbtmagic_statement"
 
 
@@ -25,16 +32,16 @@ class Gate:
         self.scrub = scrub
         self.dry = False
         """While set, the first statement raises `NeedsWarehouseError` in place of being sent."""
+        self.kept_writes: list[SqlStatement] = []
+        """What query cells have changed, until the build record takes note of it."""
         self._target_ban: Callable[[], WriteBan | None] = lambda: None
         self._read_only_work: str | None = None
         self._logs: list[list[Statement]] = []
         self._thread = threading.local()
 
-    def guard(self, adapter: Any, *, shared: bool = False) -> None:
+    def guard(self, adapter: BaseAdapter, *, shared: bool = False) -> None:
         """Route an adapter's statements through here. A shared adapter has one connection for all threads."""
-        connections = adapter.connections
-        managers.mix_in(connections, managers.Shared if shared else managers.Gated)
-        connections.gate, connections.busy = self, []
+        connections = managers.mix_in(adapter, self, shared=shared)
         connections.profile = copy.copy(connections.profile)
         connections.profile.credentials = self.warehouse.credentials
         self.warehouse.take_over_reading(connections)
@@ -54,12 +61,12 @@ class Gate:
 
     @contextmanager
     def read_only(self, work: str) -> Iterator[None]:
-        """Spans work that must leave no write behind, such as "A preview"."""
-        outer, self._read_only_work = self._read_only_work, work
+        """Spans work on the project's models that must leave no write behind, such as "A preview"."""
+        outer, self._read_only_work, self.warehouse.runs_models = self._read_only_work, work, True
         try:
             yield
         finally:
-            self._read_only_work = outer
+            self._read_only_work, self.warehouse.runs_models = outer, bool(outer)
 
     @contextmanager
     def recording(self) -> Iterator[list[Statement]]:
@@ -89,21 +96,28 @@ class Gate:
             )
         return self._target_ban()
 
-    def _unless_banned(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
+    def _unless_banned(self, name: str, method: Callable[P, T]) -> Callable[P, T]:
+        def call(*args: P.args, **kwargs: P.kwargs) -> T:
             if ban := self.ban:
                 raise ban.error(f"adapter.{name}")
             return method(*args, **kwargs)
 
         return call
 
-    def send(self, connections: Any, sql: str, deliver: Callable[[], tuple[Any, Any]]) -> Any:
-        """Check, log, time and supervise `deliver`, which sends `sql` and gives its response and a value."""
+    def send(
+        self,
+        connections: Connections,
+        sql: str,
+        deliver: managers.Delivery[T],
+        *,
+        leaves_cursor: bool = False,
+    ) -> T:
+        """Check, log, time and supervise `deliver`. With `leaves_cursor`, its rows are read afterwards."""
         self.refuse_if_dry()
         if len(sql) > (longest := self.warehouse.settings.max_sql_length):
             raise sql_too_long(longest)
         interrupts.raise_if_come()
-        supervisor: managers.Supervisor | None = connections.supervisor
+        supervisor = connections.supervisor
         if supervisor:
             supervisor.use()
         connection, ban = connections.opened(), self.ban
@@ -118,7 +132,7 @@ class Gate:
                 supervisor.before(statement)
             interrupts.give_up_if_waiting()
             try:
-                with guard.sending() if guard else nullcontext():
+                with guard.sending(leaves_cursor=leaves_cursor) if guard else nullcontext():
                     return self._deliver(connections, connection, sql, deliver)
             except BaseException as error:
                 failure = error
@@ -128,8 +142,8 @@ class Gate:
                     supervisor.after(statement, failure)
 
     def _deliver(
-        self, connections: Any, connection: Any, sql: str, deliver: Callable[[], tuple[Any, Any]]
-    ) -> Any:
+        self, connections: Connections, connection: Connection, sql: str, deliver: managers.Delivery[T]
+    ) -> T:
         statement = Statement(self.scrub(sql), connection.name or "")
         for log in self._logs:
             log.append(statement)
@@ -147,7 +161,9 @@ class Gate:
             statement.seconds = time.perf_counter() - started
             self._thread.last = statement
 
-    def _note_failure(self, connections: Any, sql: str, statement: Statement, error: BaseException) -> None:
+    def _note_failure(
+        self, connections: Connections, sql: str, statement: Statement, error: BaseException
+    ) -> None:
         statement.failed = True
         if interrupts.has_come() or isinstance(error, KeyboardInterrupt):
             statement.response = "Interrupted"

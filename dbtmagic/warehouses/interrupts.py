@@ -20,7 +20,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
-from typing import Any
 
 PATIENCE_SECONDS = 3.0
 """How long a cancelled statement is waited for."""
@@ -45,7 +44,7 @@ class Guard:
         """Whether an interrupt has come and has not been raised yet."""
         self._retries = 0
         self._resending = _thread.allocate_lock()
-        self._handler: Any = None
+        self._handler: Callable[[int, FrameType | None], object] = signal.default_int_handler
 
     def __enter__(self) -> None:
         global _guard
@@ -200,7 +199,7 @@ class _Watcher(threading.Thread):
         elif not deferral.is_abandoned and not cancel_until(lambda: deferral.is_over, deferral.cancel):
             deferral.is_abandoned = True
             _interrupt_main_thread()
-            with suppress(Exception):
+            with suppress(Exception):  # This thread must outlive any driver's error.
                 deferral.sever()
 
 

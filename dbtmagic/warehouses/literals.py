@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ class Literals:
     def __init__(self, dialect: str | None) -> None:
         self.dialect = dialect
 
-    def write(self, value: Any) -> str:
+    def write(self, value: object) -> str:
         if isinstance(value, np.datetime64):
             value = pd.Timestamp(value)
         elif isinstance(value, np.timedelta64):
@@ -85,6 +84,10 @@ class Literals:
         return exp.DataType.build(name, dialect="duckdb").sql(self.dialect)
 
     def identifier(self, name: str) -> str:
+        """The name of a DataFrame's column, as the warehouse is to know it."""
+        return self.quote(name)
+
+    def quote(self, name: str) -> str:
         from sqlglot import exp
 
         return exp.to_identifier(name, quoted=True).sql(self.dialect)

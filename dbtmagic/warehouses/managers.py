@@ -6,38 +6,36 @@ import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
-import agate
+from dbt.adapters.base.impl import BaseAdapter
+from dbt.adapters.contracts.connection import AdapterResponse, Connection
 from dbt_common.exceptions import DbtRuntimeError
 
 from dbtmagic.warehouses import interrupts
-from dbtmagic.warehouses.base import Transactions
-from dbtmagic.warehouses.sqltext import SqlStatement
-
-if TYPE_CHECKING:
-    from dbt.adapters.sql import SQLConnectionManager as Manager
-
-    from dbtmagic.warehouses.gate import Gate
-else:
-    Manager = object
+from dbtmagic.warehouses.base import Transactions, Warehouse
+from dbtmagic.warehouses.guarding import WriteBan
+from dbtmagic.warehouses.interfaces import Answer, Connections, Cursor, Execute
 
 NOTEBOOK = "notebook"
 T = TypeVar("T")
+Delivery = Callable[[], tuple[AdapterResponse, T]]
+"""Sends a statement, and gives its response and a value for the caller."""
 
 
-class Supervisor(Protocol):
-    """Decides the transaction of the statements on one connection."""
+class StatementGate(Protocol):
+    """What a connection manager needs of `gate.Gate`."""
 
-    def use(self) -> None: ...
+    warehouse: Warehouse
 
-    def plan(self, statements: list[SqlStatement]) -> None: ...
+    @property
+    def ban(self) -> WriteBan | None: ...
 
-    def before(self, statement: SqlStatement) -> None: ...
+    def refuse_if_dry(self) -> None: ...
 
-    def after(self, statement: SqlStatement, failure: BaseException | None) -> None: ...
-
-    def committed(self, failure: BaseException | None) -> None: ...
+    def send(
+        self, connections: Connections, sql: str, deliver: Delivery[T], *, leaves_cursor: bool = False
+    ) -> T: ...
 
 
 class _ThreadState(threading.local):
@@ -50,27 +48,26 @@ class _ThreadState(threading.local):
 _thread = _ThreadState()
 
 
-class Gated(Manager):  # type: ignore[misc]
+class Gated(Connections):
     """Each thread has a connection of its own, as under the dbt command."""
 
-    gate: Gate
-    busy: list[Any]
-    """The connections that are waiting for the warehouse."""
-    supervisor: Supervisor | None = None
+    gate: StatementGate
+    busy: list[int]
+    """The ids of the connections that are waiting for the warehouse."""
     _stopped_by: int | None = None
 
-    def get_thread_identifier(self) -> Hashable:
+    def get_thread_identifier(self) -> Hashable:  # type: ignore[override]
         return _thread.spare or super().get_thread_identifier()
 
-    def get_thread_connection(self) -> Any:
+    def get_thread_connection(self) -> Connection:
         self.gate.refuse_if_dry()  # Some adapters call their warehouse's API without sending SQL.
         return super().get_thread_connection()
 
-    def open(self, connection: Any) -> Any:
+    def open(self, connection: Connection) -> Connection:  # type: ignore[override]
         self.gate.refuse_if_dry()
         return self.gate.warehouse.open(super().open, connection)
 
-    def opened(self) -> Any:
+    def opened(self) -> Connection:
         """This thread's connection. A failed login is thereby no failed statement."""
         if self._stopped_by and self._stopped_by != threading.get_ident():
             raise DbtRuntimeError("Cancelled")
@@ -81,10 +78,10 @@ class Gated(Manager):  # type: ignore[misc]
 
     def execute(
         self, sql: str, auto_begin: bool = False, fetch: bool = False, limit: int | None = None, **extra: Any
-    ) -> tuple[Any, agate.Table]:
-        plain = partial(super().execute, auto_begin=False, fetch=fetch, limit=limit, **extra)
+    ) -> Answer:
+        plain: Execute = partial(super().execute, auto_begin=False, fetch=fetch, limit=limit, **extra)
         if _thread.is_past_the_gate:
-            return plain(sql)  # type: ignore[no-any-return]
+            return plain(sql)
         self._begin_if_asked(auto_begin)
         warehouse = self.gate.warehouse
         # A script goes one statement at a time, where each must be judged or its outcome known.
@@ -95,25 +92,27 @@ class Gated(Manager):  # type: ignore[misc]
                 self.execute(span.sql, **extra)
             return self.execute(spans[-1].sql, fetch=fetch, limit=limit, **extra)
 
-        def deliver() -> tuple[Any, Any]:
+        def deliver() -> tuple[AdapterResponse, Answer]:
             answer = plain(sql) if extra else warehouse.execute(self, plain, sql, fetch, limit or None)
             return answer[0], answer
 
-        return self.gate.send(self, sql, deliver)  # type: ignore[no-any-return]
+        return self.gate.send(self, sql, deliver)
 
-    def add_query(self, sql: str, auto_begin: bool = True, *args: Any, **kwargs: Any) -> Any:
+    def add_query(
+        self, sql: str, auto_begin: bool = True, *args: Any, **kwargs: Any
+    ) -> tuple[Connection, Any]:
         plain = partial(super().add_query, sql, False, *args, **kwargs)
         if _thread.is_past_the_gate:
             return plain()
         self._begin_if_asked(auto_begin)
 
-        def deliver() -> tuple[Any, Any]:
+        def deliver() -> tuple[AdapterResponse, tuple[Connection, Cursor]]:
             connection, cursor = plain()
             return self.get_response(cursor), (connection, cursor)
 
-        return self.gate.send(self, sql, deliver)
+        return self.gate.send(self, sql, deliver, leaves_cursor=True)
 
-    def past_the_gate(self, connection: Any, work: Callable[[], T]) -> T:
+    def past_the_gate(self, connection: Connection, work: Callable[[], T]) -> T:
         outer, _thread.is_past_the_gate = _thread.is_past_the_gate, True
         self.busy.append(key := id(connection))
         try:
@@ -147,7 +146,7 @@ class Gated(Manager):  # type: ignore[misc]
         if self.is_in_transaction():  # dbt would open a connection in order to find that out.
             super().rollback_if_open()
 
-    def cancellable(self, connection: Any) -> interrupts.Deferral:
+    def cancellable(self, connection: Connection) -> interrupts.Deferral:
         warehouse = self.gate.warehouse
         return interrupts.Deferral(
             partial(warehouse.cancel, self, connection), partial(warehouse.sever, connection)
@@ -155,7 +154,8 @@ class Gated(Manager):  # type: ignore[misc]
 
     def uninterrupted(self) -> interrupts.Deferral:
         """For cleaning up, which a cancellation would leave undone."""
-        return interrupts.Deferral(lambda: None, partial(self.gate.warehouse.sever, self.get_if_exists()))
+        sever = partial(self.gate.warehouse.sever, self.get_thread_connection())
+        return interrupts.Deferral(lambda: None, sever)
 
     def cancel_open(self) -> list[str]:
         """Stop the other threads for good. dbt cancels once, which misses a thread between two statements."""
@@ -193,7 +193,7 @@ class Gated(Manager):  # type: ignore[misc]
 
     def discard(self) -> None:
         """Close and forget this thread's connection, whatever state it is in."""
-        with suppress(Exception):
+        with suppress(Exception):  # Each driver has its own errors for a connection that is lost.
             self.close(self.get_thread_connection())
         self.clear_thread_connection()
 
@@ -201,10 +201,10 @@ class Gated(Manager):  # type: ignore[misc]
 class Shared(Gated):
     """The notebook's one connection, whose transactions belong to the cell."""
 
-    def get_thread_identifier(self) -> Hashable:
+    def get_thread_identifier(self) -> Hashable:  # type: ignore[override]
         return _thread.spare or NOTEBOOK
 
-    def open(self, connection: Any) -> Any:
+    def open(self, connection: Connection) -> Connection:  # type: ignore[override]
         opened = super().open(connection)
         if not _thread.spare:
             self.gate.warehouse.prepare(self)
@@ -255,15 +255,18 @@ class Shared(Gated):
                 self._send_plainly("ROLLBACK")
         super().rollback_if_open()
 
-    def _send_plainly(self, sql: str) -> Any:
+    def _send_plainly(self, sql: str) -> AdapterResponse:
         with self.exception_handler(sql):
             cursor = self.get_thread_connection().handle.cursor()
             cursor.execute(sql)
             return self.get_response(cursor)
 
 
-def mix_in(connections: Any, mixin: type) -> None:
-    connections.__class__ = _subclass(mixin, connections.__class__)
+def mix_in(adapter: BaseAdapter, gate: StatementGate, *, shared: bool) -> Connections:
+    adapter.connections.__class__ = _subclass(Shared if shared else Gated, adapter.connections.__class__)
+    connections = cast(Gated, adapter.connections)
+    connections.gate, connections.busy = gate, []
+    return connections
 
 
 @cache

@@ -7,9 +7,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
+from dbt.adapters.base.impl import BaseAdapter
+from dbt.adapters.contracts.connection import AdapterResponse
 
 from dbtmagic.errors import DatabaseError, DbtMagicError, UsageError
 from dbtmagic.results.agate_view import ArrowTable
@@ -18,6 +19,7 @@ from dbtmagic.results.tables import to_arrow
 from dbtmagic.warehouses import interrupts
 from dbtmagic.warehouses.base import Placement
 from dbtmagic.warehouses.gate import Gate
+from dbtmagic.warehouses.interfaces import connections_of
 from dbtmagic.warehouses.managers import NOTEBOOK
 from dbtmagic.warehouses.sqltext import SqlStatement
 from dbtmagic.warehouses.transaction import CellTransaction
@@ -29,10 +31,10 @@ _TRUSTED_IDLE_SECONDS = 60
 
 
 class NotebookConnection:
-    def __init__(self, adapter: Any, gate: Gate) -> None:
+    def __init__(self, adapter: BaseAdapter, gate: Gate) -> None:
         self.gate = gate
         self.warehouse = gate.warehouse
-        self._connections = adapter.connections
+        self._connections = connections_of(adapter)
         self._transaction: CellTransaction | None = None
         self._uploads: dict[int, tuple[object, str, str]] = {}
         self._last_used = time.time()
@@ -43,12 +45,12 @@ class NotebookConnection:
         connection = self._connections.get_if_exists()
         return bool(connection and connection.state == "open")
 
-    def adopt(self, adapter: Any) -> None:
+    def adopt(self, adapter: BaseAdapter) -> None:
         """Hand the connection to an adapter with newer settings."""
         self.gate.guard(adapter, shared=True)
         adapter.connections.thread_connections = self._connections.thread_connections
         self.adapter = adapter
-        self._connections = adapter.connections
+        self._connections = connections_of(adapter)
 
     @contextmanager
     def cell(self, *, autocommit: bool = False) -> Iterator[None]:
@@ -82,8 +84,10 @@ class NotebookConnection:
             self._uploads = {}
             return
         self._last_used = time.time()
-        if not failure and transaction.writes.undone:
-            self.warehouse.console.note("\n".join(transaction.writes.notes()))
+        writes = transaction.writes
+        self.gate.kept_writes += writes.kept
+        if not failure and writes.has_seen_rollback and (summary := writes.notes()):
+            self.warehouse.console.note("\n".join(summary))
         if not (failure or self._uploads):
             return
         notes = []
@@ -131,7 +135,9 @@ class NotebookConnection:
         self.warehouse.close()
         self._connections.set_connection_name(NOTEBOOK)
 
-    def run(self, statements: list[str], limit: int | None = None) -> tuple[Any, Result | None]:
+    def run(
+        self, statements: list[str], limit: int | None = None
+    ) -> tuple[AdapterResponse | None, Result | None]:
         """Send the last statements of a cell. Gives the last response, and the last result that has rows."""
         assert self._transaction, "statements are sent inside `cell()`"
         judged = [self.warehouse.judge(sql) for sql in statements]
@@ -143,7 +149,7 @@ class NotebookConnection:
             last = result or last
         return response, last
 
-    def fetch(self, sql: str, limit: int | None = None) -> tuple[Any, Result | None]:
+    def fetch(self, sql: str, limit: int | None = None) -> tuple[AdapterResponse | None, Result | None]:
         """Send one statement, inside `cell()`. Gives its response, and its result if it has rows."""
         # One row more shows whether the limit left any out.
         response, table = self.adapter.execute(sql, fetch=True, limit=None if limit is None else limit + 1)
@@ -189,7 +195,7 @@ class NotebookConnection:
             )
         except DbtMagicError:
             raise
-        except Exception as error:
+        except Exception as error:  # Each driver has errors of its own.
             transaction.has_failed = True
             reason = self.warehouse.error_message(error)
             raise DatabaseError(f"The DataFrame could not be sent to the warehouse: {reason}") from None
@@ -203,7 +209,7 @@ class NotebookConnection:
             with suppress(Exception):  # It is temporary, and the cell's own outcome matters more.
                 self._connections.aside(partial(self.warehouse.drop_upload, self._connections, name))
                 is_dropped = True
-            with suppress(Exception):
+            with suppress(Exception):  # The next cell finds a connection that is lost.
                 transaction.end_unless_open(keep=is_dropped)
 
     def _refuse_views_of_uploads(self, statements: list[SqlStatement]) -> None:

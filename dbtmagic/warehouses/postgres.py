@@ -4,27 +4,37 @@ from __future__ import annotations
 
 import io
 import zoneinfo
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import agate
 import psycopg2
 import pyarrow as pa
-from dbt.adapters.contracts.connection import AdapterResponse
+from dbt.adapters.base.impl import BaseAdapter
+from dbt.adapters.base.relation import BaseRelation
+from dbt.adapters.contracts.connection import AdapterResponse, Connection, Credentials
 from dbt_common.exceptions import DbtDatabaseError, DbtRuntimeError
 from psycopg2 import extensions
 from pyarrow import csv
 
+from dbtmagic.base.reporting import Console
+from dbtmagic.errors import DbtMagicError
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.result import NO_ROWS
+from dbtmagic.settings import Settings
 from dbtmagic.warehouses import postgres_limits, postgres_text, sqltext
-from dbtmagic.warehouses.base import Execute, Placement, ReadOnlyMode, Transactions, Warehouse
+from dbtmagic.warehouses.base import Placement, ReadOnlyMode, Transactions, Warehouse
 from dbtmagic.warehouses.fetching import Budget, table_of
+from dbtmagic.warehouses.interfaces import Answer, Connections, Execute, connections_of
+from dbtmagic.warehouses.interrupts import Cancelled
 from dbtmagic.warehouses.literals import NO_VALUES, Literals
 from dbtmagic.warehouses.postgres_read_only import PostgresReadOnly, is_in_transaction
 from dbtmagic.warehouses.sqltext import Effect, SqlStatement
 from dbtmagic.wording import listing
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 _CHUNK_BYTES = 1 << 22
 _CURSOR = "dbtmagic_rows"
@@ -67,18 +77,18 @@ class Postgres(Warehouse):
     dialect = "postgres"
     literals = PostgresLiterals("postgres")
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, credentials: Credentials, root: Path, settings: Settings, console: Console) -> None:
+        super().__init__(credentials, root, settings, console)
         self._types: dict[int, postgres_text.Type] = {}
 
-    def prepare(self, connections: Any) -> None:
+    def prepare(self, connections: Connections) -> None:
         handle = _handle(connections)
         handle.commit()  # dbt has sent `set role` in a transaction.
         handle.autocommit = True
 
     def execute(
-        self, connections: Any, plain: Execute, sql: str, fetch: bool, limit: int | None
-    ) -> tuple[Any, agate.Table]:
+        self, connections: Connections, plain: Execute, sql: str, fetch: bool, limit: int | None
+    ) -> Answer:
         sql = _with_typed_empty_lists(sql)
         head, last = sqltext.last_apart(sql, self.dialect) if fetch else (sql, "")
         cursor = _handle(connections).cursor()
@@ -114,7 +124,7 @@ class Postgres(Warehouse):
         budget.spend(len(rows), sum(column.nbytes for column in texts))
         return response, ArrowTable(self._typed(connections, description, texts))
 
-    def _may_write(self, connections: Any, cursor: Any, query: str) -> bool:
+    def _may_write(self, connections: Connections, cursor: extensions.cursor, query: str) -> bool:
         _send(connections, cursor.execute, query, postgres_limits.PLAN)
         if not (names := postgres_limits.functions_called(line for (line,) in cursor)):
             return False
@@ -122,7 +132,14 @@ class Postgres(Warehouse):
             connections.add_query(postgres_limits.WRITING_FUNCTIONS, bindings=(names,))[1].fetchone()[0]
         )
 
-    def _copy(self, connections: Any, cursor: Any, sql: str, description: Any, budget: Budget) -> pa.Table:
+    def _copy(
+        self,
+        connections: Connections,
+        cursor: extensions.cursor,
+        sql: str,
+        description: Sequence[extensions.Column],
+        budget: Budget,
+    ) -> pa.Table:
         before, after = f"{_closing(cursor.connection)} copy (", ") to stdout (format csv, encoding 'utf8')"
         if budget.limit is not None and not self._may_write(connections, cursor, sql):
             before, after = f"{before}select * from (", f") as limited limit {budget.limit}{after}"
@@ -137,7 +154,9 @@ class Postgres(Warehouse):
             raise sink.refusal from None
         return self._typed(connections, description, sink.columns())
 
-    def _typed(self, connections: Any, description: Any, texts: list[pa.ChunkedArray]) -> pa.Table:
+    def _typed(
+        self, connections: Connections, description: Sequence[extensions.Column], texts: list[pa.ChunkedArray]
+    ) -> pa.Table:
         handle = _handle(connections)
         if unknown := tuple({column.type_code for column in description} - self._types.keys()):
             _, cursor = connections.add_query(_TYPES, bindings=(unknown,))
@@ -149,7 +168,7 @@ class Postgres(Warehouse):
         )
         return table_of((described.name for described in description), columns)
 
-    def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
+    def error_line(self, connections: Connections, sql: str, error: BaseException) -> int | None:
         # With a `QUERY:`, the line is one of a function's.
         message = self.error_message(error)
         return None if "\nQUERY:" in message else sqltext.quoted_line(message)
@@ -163,22 +182,22 @@ class Postgres(Warehouse):
     def may_fail_halfway(self, statement: SqlStatement) -> bool:
         return statement.verb in ("call", "do")  # Alone in a cell, they can commit.
 
-    def leave_any_transaction(self, connection: Any) -> None:
+    def leave_any_transaction(self, connection: Connection) -> None:
         for _ in range(2):  # A cancellation reaches the server a little after it was sent.
             with suppress(psycopg2.Error):
                 if is_in_transaction(connection.handle):
                     connection.handle.cursor().execute("rollback")
 
-    def read_only_mode(self, connections: Any) -> ReadOnlyMode:
+    def read_only_mode(self, connections: Connections) -> ReadOnlyMode:
         return PostgresReadOnly(connections)
 
-    def holds_transaction(self, connections: Any) -> bool:
+    def holds_transaction(self, connections: Connections) -> bool:
         # dbt's own flag is no guide: once it has sent `commit`, its `begin` begins nothing.
         connection = connections.get_thread_connection()
         return connection.state == "open" and is_in_transaction(connection.handle)
 
     @contextmanager
-    def building(self, adapter: Any, relations: list[Any]) -> Iterator[None]:
+    def building(self, adapter: BaseAdapter, relations: list[BaseRelation]) -> Iterator[None]:
         """dbt drops the old table with `cascade`, which takes the views that read it."""
         names = [relation.schema for relation in relations], [relation.identifier for relation in relations]
         views = _first_column(adapter, _DEPENDENT_VIEWS, names) if relations else []
@@ -192,7 +211,7 @@ class Postgres(Warehouse):
                         "Run their cells again, or build with a `+` after the model's name."
                     )
 
-    def upload(self, connections: Any, name: str, table: pa.Table) -> str:
+    def upload(self, connections: Connections, name: str, table: pa.Table) -> str:
         table = self.sendable(table)
         columns = (
             f"{self.literals.identifier(field.name)} {postgres_text.type_name(field, self.literals)}"
@@ -210,7 +229,7 @@ class Postgres(Warehouse):
             cursor.execute(f"analyze {name}")
         return name
 
-    def drop_upload(self, connections: Any, name: str) -> None:
+    def drop_upload(self, connections: Connections, name: str) -> None:
         _handle(connections).cursor().execute(f"drop table if exists pg_temp.{name}")
 
 
@@ -231,17 +250,17 @@ class _Sink(io.RawIOBase):
     def writable(self) -> bool:
         return True
 
-    def write(self, data: Any) -> int:
+    def write(self, data: ReadableBuffer) -> int:
         # To raise here would make the driver read all the rest first.
         if self.refusal is None and self._budget.rows != self._budget.limit:
             try:
                 self._take(data)
-            except Exception as error:
+            except (DbtMagicError, Cancelled, pa.ArrowException, MemoryError) as error:
                 self.refusal = error
                 self._cancel()
-        return len(data)
+        return memoryview(data).nbytes
 
-    def _take(self, data: Any) -> None:
+    def _take(self, data: ReadableBuffer) -> None:
         start = len(self._piece)
         self._piece += data
         self._quotes += self._piece.count(b'"', start)
@@ -267,7 +286,7 @@ class _Sink(io.RawIOBase):
         return list(pa.concat_tables(self._tables[1:] or self._tables).columns)
 
 
-def _handle(connections: Any) -> Any:
+def _handle(connections: Connections) -> extensions.connection:
     return connections.get_thread_connection().handle
 
 
@@ -294,13 +313,13 @@ def _refuses_transactions(statement: SqlStatement) -> bool:
     )
 
 
-def _closing(handle: Any) -> str:
+def _closing(handle: extensions.connection) -> str:
     """A cursor ends with its transaction, and until then its tables cannot be dropped."""
     return f"close {_CURSOR};" if is_in_transaction(handle) else ""
 
 
 def _send(
-    connections: Any, execute: Callable[[str], None], sql: str, before: str = "", after: str = ""
+    connections: Connections, execute: Callable[[str], None], sql: str, before: str = "", after: str = ""
 ) -> None:
     """Send `sql` within other text. An error counts its lines from the start of `sql`."""
     head, _, tail = connections._add_query_comment(f"{before}\n\0\n{after}").partition("\0")
@@ -335,7 +354,8 @@ def _zone(name: str | None) -> str:
         return "UTC"
 
 
-def _first_column(adapter: Any, sql: str, bindings: tuple[Any, ...]) -> list[str]:
+def _first_column(adapter: BaseAdapter, sql: str, bindings: tuple[object, ...]) -> list[str]:
+    connections = connections_of(adapter)
     with adapter.connection_named("master"):
-        _, cursor = adapter.connections.aside(lambda: adapter.connections.add_query(sql, bindings=bindings))
+        _, cursor = connections.aside(lambda: connections.add_query(sql, bindings=bindings))
         return [row[0] for row in cursor]

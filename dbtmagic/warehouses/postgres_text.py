@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from psycopg2 import extensions
 
 from dbtmagic.results import columns
-from dbtmagic.results.columns import beyond_python, interval_text, native_kind, python_values
+from dbtmagic.results.columns import Values, beyond_python, interval_text, native_kind, python_values
 from dbtmagic.warehouses import uploads
 from dbtmagic.warehouses.literals import Literals, seconds
 
@@ -50,12 +50,14 @@ class Type:
 
 
 @cache
-def as_sent() -> Any:
+def as_sent() -> object:
     """A psycopg2 converter that leaves every type as text."""
     return extensions.new_type(tuple(extensions.string_types), "AS_SENT", lambda text, _: text)
 
 
-def parse(texts: pa.ChunkedArray, kind: Type, described: Any, zone: str) -> tuple[Any, str, str | None]:
+def parse(
+    texts: pa.ChunkedArray, kind: Type, described: extensions.Column, zone: str
+) -> tuple[Values, str, str | None]:
     """A column for `table_of`. If Arrow cannot hold one of its values, such as a date BC, it stays text."""
     try:
         if kind.element:
@@ -70,7 +72,7 @@ def parse(texts: pa.ChunkedArray, kind: Type, described: Any, zone: str) -> tupl
     return values, kind.shown, _NATIVE.get(kind.name) if values is texts else None
 
 
-def _scalars(texts: Any, name: str, zone: str) -> Any:
+def _scalars(texts: Values, name: str, zone: str) -> Values:
     if name in _CAST:
         return texts.cast(_CAST[name])
     match name:
@@ -92,7 +94,7 @@ def _scalars(texts: Any, name: str, zone: str) -> Any:
     return texts
 
 
-def _each(texts: Any, convert: Callable[[Any], object], kind: pa.DataType | None) -> pa.Array:
+def _each(texts: Values, convert: Callable[[str], object], kind: pa.DataType | None) -> pa.Array:
     return pa.array([None if text is None else convert(text) for text in texts.to_pylist()], kind)
 
 
@@ -100,7 +102,7 @@ def _decimal(digits: int, scale: int) -> pa.DataType:
     return pa.decimal128(digits, scale) if digits <= _MOST_NARROW_DIGITS else pa.decimal256(digits, scale)
 
 
-def _numerics(texts: Any) -> Any:
+def _numerics(texts: Values) -> Values:
     """With no declared precision, each value has its own scale. The widest holds them all."""
     lengths, points = pc.binary_length(texts), pc.find_substring(texts, ".")
     whole = pc.if_else(pc.less(points, 0), lengths, points)
@@ -109,7 +111,7 @@ def _numerics(texts: Any) -> Any:
     return texts.cast(_decimal(max(digits, _MOST_NARROW_DIGITS), scale))
 
 
-def _instants(texts: Any, kind: pa.DataType) -> Any:
+def _instants(texts: Values, kind: pa.DataType) -> Values:
     try:
         return texts.cast(kind)
     except pa.ArrowInvalid:
@@ -176,7 +178,7 @@ def writable(table: pa.Table) -> pa.Table:
     )
 
 
-def _writable(column: pa.ChunkedArray, field: pa.Field) -> Any:
+def _writable(column: pa.ChunkedArray, field: pa.Field) -> Values:
     kind = field.type
     is_span = pa.types.is_duration(kind) or pa.types.is_interval(kind)
     if not (is_span or pa.types.is_nested(kind) or pa.types.is_binary(kind) or beyond_python(column)):

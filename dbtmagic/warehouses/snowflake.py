@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import cast
 
-import agate
 import pyarrow as pa
+from dbt.adapters.contracts.connection import AdapterResponse, Connection
+from dbt.adapters.snowflake.connections import SnowflakeConnectionManager
+from snowflake.connector.cursor import ResultMetadata, SnowflakeCursor
 from snowflake.connector.errors import NotSupportedError
 
 from dbtmagic.warehouses import sqltext
-from dbtmagic.warehouses.base import Execute, Placement, Transactions, Warehouse
+from dbtmagic.warehouses.base import Placement, Transactions, Warehouse
 from dbtmagic.warehouses.fetching import table_of
+from dbtmagic.warehouses.interfaces import Answer, Connections, Execute
 from dbtmagic.warehouses.literals import Literals, microseconds
 from dbtmagic.warehouses.sqltext import Effect, SqlStatement
 
@@ -52,27 +55,27 @@ class Snowflake(Warehouse):
     dialect = "snowflake"
     literals = SnowflakeLiterals("snowflake")
 
-    def open(self, plain: Callable[[Any], Any], connection: Any) -> Any:
+    def open(self, plain: Callable[[Connection], Connection], connection: Connection) -> Connection:
         # Otherwise the connector makes floats of decimals. Its public setter has a name of its own.
         plain(connection).handle.arrow_number_to_decimal_setter = True
         return connection
 
-    def cancel(self, connections: Any, connection: Any) -> None:
+    def cancel(self, connections: Connections, connection: Connection) -> None:
         handle = connection.handle
         handle.cursor().execute(f"select system$cancel_all_queries({int(handle.session_id)})")
 
     def execute(
-        self, connections: Any, plain: Execute, sql: str, fetch: bool, limit: int | None
-    ) -> tuple[Any, agate.Table]:
+        self, connections: Connections, plain: Execute, sql: str, fetch: bool, limit: int | None
+    ) -> Answer:
         if not connections.supervisor or len(self.split(sql)) != 1:
             return super().execute(connections, plain, sql, fetch, limit)
         # dbt would cut a block at its semicolons, and drop or warn of a cell's own `begin` and `commit`.
-        _, cursor = connections.add_standard_query(sql, auto_begin=False)
+        _, cursor = cast(SnowflakeConnectionManager, connections).add_standard_query(sql, auto_begin=False)
         return connections.get_response(cursor), connections.get_result_from_cursor(
             cursor, limit if fetch else 1
         )
 
-    def read(self, connections: Any, cursor: Any, limit: int | None) -> pa.Table:
+    def read(self, connections: Connections, cursor: SnowflakeCursor, limit: int | None) -> pa.Table:
         try:
             tables = self.budget(limit).take(cursor.fetch_arrow_batches())
         except NotSupportedError:  # The answers to `show`, DDL and DML come as JSON.
@@ -93,12 +96,12 @@ class Snowflake(Warehouse):
         is_status = table.column_names == ["status"] and self.judge(sql).effect is not Effect.READ
         return not is_status and super().gives_rows(sql, table)
 
-    def error_line(self, connections: Any, sql: str, error: BaseException) -> int | None:
+    def error_line(self, connections: Connections, sql: str, error: BaseException) -> int | None:
         # The connector drops the blank lines before a statement.
         line = super().error_line(connections, sql, error)
         return line and line + sqltext.blank_lines_before(sql)
 
-    def details(self, response: Any) -> dict[str, str]:
+    def details(self, response: AdapterResponse) -> dict[str, str]:
         return {"query id": query_id} if (query_id := getattr(response, "query_id", None)) else {}
 
     def placement(self, statement: SqlStatement) -> Placement:
@@ -112,7 +115,7 @@ class Snowflake(Warehouse):
         return statement.effect is Effect.SESSION
 
 
-def _with_whole_numbers(table: pa.Table, description: Any) -> pa.Table:
+def _with_whole_numbers(table: pa.Table, description: Sequence[ResultMetadata] | None) -> pa.Table:
     """Without values, only the scale tells an integer from a decimal."""
     for position, (field, described) in enumerate(zip(table.schema, description or (), strict=True)):
         if pa.types.is_decimal(field.type) and table.column(position).null_count == table.num_rows:
@@ -121,7 +124,7 @@ def _with_whole_numbers(table: pa.Table, description: Any) -> pa.Table:
     return table
 
 
-def _in_one_type(parts: list[pa.ChunkedArray], described: Any) -> pa.ChunkedArray:
+def _in_one_type(parts: list[pa.ChunkedArray], described: ResultMetadata) -> pa.ChunkedArray:
     """Each batch comes in the narrowest type that holds its own values."""
     kinds = [part.type for part in parts]
     kind = kinds[0]

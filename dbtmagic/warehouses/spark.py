@@ -10,19 +10,26 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import agate
 import pyarrow as pa
+from dbt.adapters.base.impl import BaseAdapter
+from dbt.adapters.contracts.connection import Connection
+from dbt.adapters.spark.connections import SparkCredentials
 
 from dbtmagic.base.reporting import Console, silenced
 from dbtmagic.errors import DatabaseError
 from dbtmagic.results.result import NO_ROWS
 from dbtmagic.settings import Settings
 from dbtmagic.warehouses import uploads
-from dbtmagic.warehouses.base import Execute, Transactions, Warehouse
+from dbtmagic.warehouses.base import Transactions, Warehouse
 from dbtmagic.warehouses.fetching import table_of
+from dbtmagic.warehouses.interfaces import Answer, Connections, Cursor, Execute
 from dbtmagic.warehouses.literals import Literals, seconds
+
+if TYPE_CHECKING:  # Only `method: session` needs PySpark.
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
 
 _JOB_PROPERTIES = ("spark.jobGroup.id", "spark.job.description", "spark.job.interruptOnCancel")
 _JAVA_FRAMES = re.compile(r"\n+JVM stacktrace:.*|\n\s+at [\w.$/]+\(.*|(?<=\d);\n['+:A-Z].*", re.S)
@@ -49,16 +56,19 @@ class SparkLiterals(Literals):
 
 
 class Spark(Warehouse):
+    credentials: SparkCredentials
     autocommits = True
     transactions = Transactions.NONE
     dialect = "spark"
     literals = SparkLiterals("spark")
 
-    def __init__(self, credentials: Any, root: Path, settings: Settings, console: Console) -> None:
+    def __init__(
+        self, credentials: SparkCredentials, root: Path, settings: Settings, console: Console
+    ) -> None:
         credentials = copy.copy(credentials)
         credentials.query_retries = 0  # dbt would send a write again after losing the connection.
         super().__init__(credentials, root, settings, console)
-        self._session: Any = None
+        self._session: SparkSession | None = None
 
     @contextlib.contextmanager
     def in_use(self, may_write: Callable[[], bool] = bool) -> Iterator[None]:
@@ -67,7 +77,7 @@ class Spark(Warehouse):
         with silenced(logger) if isinstance(logger, logging.Logger) else contextlib.nullcontext():
             yield
 
-    def open(self, plain: Callable[[Any], Any], connection: Any) -> Any:
+    def open(self, plain: Callable[[Connection], Connection], connection: Connection) -> Connection:
         plain(connection)
         if self.credentials.method == "session" and self._session is None:
             cursor = connection.handle.handle.cursor()
@@ -75,7 +85,7 @@ class Spark(Warehouse):
             with contextlib.chdir(self.root), _without_advice():
                 try:
                     cursor.execute("select 1")
-                except Exception as error:
+                except Exception as error:  # Java, Py4J, PySpark and dbt each have errors of their own.
                     raise DatabaseError(f"Spark could not be started: {self.error_message(error)}") from None
             self._session = cursor._df.sparkSession
         return connection
@@ -84,24 +94,24 @@ class Spark(Warehouse):
         self._session = None
 
     @property
-    def _context(self) -> Any:
+    def _context(self) -> SparkContext | None:
         """There is none over Thrift, ODBC or Spark Connect."""
         return getattr(self._session, "_sc", None)
 
-    def is_lost(self, adapter: Any, *, is_suspect: bool) -> bool:
+    def is_lost(self, adapter: BaseAdapter, *, is_suspect: bool) -> bool:
         if self._context is not None and self._context._jsc is None:  # The user has stopped the session.
             return True
         return super().is_lost(adapter, is_suspect=is_suspect)
 
-    def cancel(self, connections: Any, connection: Any) -> None:
+    def cancel(self, connections: Connections, connection: Connection) -> None:
         if self._context is None:
             connections.cancel(connection)
         else:
             self._context.cancelJobGroup(_job_group(connection))
 
     def execute(
-        self, connections: Any, plain: Execute, sql: str, fetch: bool, limit: int | None
-    ) -> tuple[Any, agate.Table]:
+        self, connections: Connections, plain: Execute, sql: str, fetch: bool, limit: int | None
+    ) -> Answer:
         if (context := self._context) is None or context._jsc is None:
             return super().execute(connections, plain, sql, fetch, limit)
         # The user's own jobs on this thread keep their group.
@@ -116,7 +126,7 @@ class Spark(Warehouse):
             for name, value in zip(_JOB_PROPERTIES, outer, strict=True):
                 context.setLocalProperty(name, value)
 
-    def read(self, connections: Any, cursor: Any, limit: int | None) -> pa.Table:
+    def read(self, connections: Connections, cursor: Cursor, limit: int | None) -> pa.Table:
         frame = getattr(getattr(cursor, "_cursor", None), "_df", None)
         if frame is None or not getattr(type(frame), "toArrow", None):  # Another method, or Spark 3.
             return super().read(connections, cursor, limit)
@@ -139,7 +149,7 @@ class Spark(Warehouse):
         )
         try:
             table = frame.toArrow()
-        except Exception as error:
+        except Exception as error:  # Its class differs between versions of Spark.
             if _PAST_THE_LIMIT in str(error):
                 raise budget.exceeded() from None
             raise
@@ -153,9 +163,9 @@ class Spark(Warehouse):
         advice = "\nFetch fewer rows with --limit, or give Spark's driver more memory."
         return _JAVA_FRAMES.sub("", message) + (advice if _TOO_LARGE.search(message) else "")
 
-    def upload(self, connections: Any, name: str, table: pa.Table) -> str:
+    def upload(self, connections: Connections, name: str, table: pa.Table) -> str:
         table = self.sendable(table)
-        if hasattr(self._session, "_create_from_arrow_table"):  # A session of Spark 4.
+        if self._session and hasattr(self._session, "_create_from_arrow_table"):  # A session of Spark 4.
             from pyspark.sql.pandas.types import from_arrow_schema
 
             schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
@@ -174,11 +184,11 @@ class Spark(Warehouse):
         nothing = f"({', '.join(['null'] * table.num_columns)}) limit 0"
         return f"select {', '.join(columns)} from values {rows or nothing}"
 
-    def drop_upload(self, connections: Any, name: str) -> None:
+    def drop_upload(self, connections: Connections, name: str) -> None:
         connections.execute(f"drop view if exists {name}")
 
 
-def _job_group(connection: Any) -> str:
+def _job_group(connection: Connection) -> str:
     return f"dbtmagic-{id(connection)}"
 
 

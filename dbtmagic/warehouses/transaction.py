@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any
+
+from dbt.adapters.base.impl import BaseAdapter
 
 from dbtmagic.errors import DatabaseError, UsageError
 from dbtmagic.warehouses.base import Placement, Warehouse
+from dbtmagic.warehouses.interfaces import connections_of
 from dbtmagic.warehouses.sqltext import Effect, SqlStatement
 from dbtmagic.warehouses.write_log import WriteLog, quoted
 
@@ -21,7 +23,7 @@ class CellTransaction:
 
     def __init__(
         self,
-        adapter: Any,
+        adapter: BaseAdapter,
         warehouse: Warehouse,
         scrub: Callable[[str], str],
         on_first_use: Callable[[], None],
@@ -32,7 +34,7 @@ class CellTransaction:
         self.has_failed = False
         self.writes = WriteLog(scrub)
         self._adapter = adapter
-        self._connections = adapter.connections
+        self._connections = connections_of(adapter)
         self._warehouse = warehouse
         self._scrub = scrub
         self._on_first_use = on_first_use
@@ -72,7 +74,9 @@ class CellTransaction:
         placement = self._warehouse.placement(statement)
         if statement.effect is Effect.BEGIN:
             if not self._has_own_begin:
-                self._connections.commit()
+                self._commit_before_own_begin()
+        elif statement.effect is Effect.COMMIT and self._has_transactions:
+            self._connections.begin_unless_open()  # Some warehouses refuse a `commit` with nothing to end.
         elif placement is Placement.COMMITS or (placement is Placement.OUTSIDE and not self._has_own_begin):
             self.commit_before(statement)
         elif self._wraps and not self._has_own_begin and (self._is_open or not self._is_last_alone):
@@ -82,14 +86,28 @@ class CellTransaction:
                 self._connections.begin_unless_open()
         self._was_open = self._is_open
 
+    def _commit_before_own_begin(self) -> None:
+        """A `begin` one statement too low would otherwise keep the very change that it was meant for."""
+        pending = self.writes.pending
+        change = next((each for each in pending if each.verb in (*_REMOVALS, "update", "merge")), None)
+        if not (change and self._rolls_back_next()):
+            change = _unreplaced_removal(pending) if self._adds_next(None) else None
+        if change:
+            raise UsageError(
+                f"`begin` commits what came before it, so nothing could undo {quoted(change, self._scrub)}.",
+                "Move `begin` above that, or to keep it, put `commit;` before `begin`.",
+            )
+        self._connections.commit()
+
+    def _rolls_back_next(self) -> bool:
+        ends = (*_UNDOES, Effect.COMMIT, Effect.BEGIN)
+        return next((each.effect for each in self._upcoming if each.effect in ends), None) in _UNDOES
+
     def commit_before(self, statement: SqlStatement | None) -> None:
         """End the transaction for what cannot be part of it: a statement, or with none an upload."""
         what = quoted(statement, self._scrub) if statement else "Sending a DataFrame"
         cause = f"{what} cannot be part of the cell's transaction on this warehouse"
-        ends = (
-            each.effect for each in self._upcoming if each.effect in (*_UNDOES, Effect.COMMIT, Effect.BEGIN)
-        )
-        if next(ends, None) in _UNDOES and (self.writes.pending or (statement and statement.may_write)):
+        if self._rolls_back_next() and (self.writes.pending or (statement and statement.may_write)):
             raise UsageError(
                 f"{cause}, so the rollback after it would not undo the cell.", "Run it on its own."
             )
@@ -155,7 +173,9 @@ class CellTransaction:
     def _after_failure(self, statement: SqlStatement, failure: BaseException) -> None:
         self.has_failed = True
         # A procedure or a block may fail after some of its statements took effect.
-        is_in_doubt = isinstance(failure, KeyboardInterrupt) or self._warehouse.may_fail_halfway(statement)
+        is_in_doubt = isinstance(failure, KeyboardInterrupt) or (
+            self._warehouse.may_fail_halfway(statement) and not isinstance(failure, UsageError)
+        )
         if statement.effect is Effect.COMMIT:
             self.writes.unanswered(self.writes.pending, is_in_doubt=is_in_doubt)
         elif statement.may_write and not self._was_open:

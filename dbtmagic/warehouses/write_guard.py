@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from dbtmagic.warehouses.base import Placement, Warehouse
 from dbtmagic.warehouses.guarding import WriteBan
+from dbtmagic.warehouses.interfaces import Connections
 from dbtmagic.warehouses.sqltext import Effect, Name, SqlStatement
 from dbtmagic.warehouses.write_log import quoted
 
@@ -20,7 +20,7 @@ class WriteGuard:
         ban: WriteBan,
         statement: SqlStatement,
         warehouse: Warehouse,
-        connections: Any,
+        connections: Connections,
         scrub: Callable[[str], str],
     ) -> None:
         self._ban, self._statement, self._scrub = ban, statement, scrub
@@ -41,7 +41,7 @@ class WriteGuard:
             raise self._refusal(statement)
 
     @contextmanager
-    def sending(self) -> Iterator[None]:
+    def sending(self, *, leaves_cursor: bool) -> Iterator[None]:
         statement = self._statement
         if self._mode is None:
             yield
@@ -49,9 +49,9 @@ class WriteGuard:
                 self._follow(statement, self._temporary_names())
             return
         try:
-            with self._mode.sending(statement):
+            with self._mode.sending(statement, leaves_cursor=leaves_cursor):
                 yield
-        except Exception as error:
+        except Exception as error:  # Each driver has errors of its own. All but a refusal go on as they are.
             if self._mode.is_refusal(error):
                 raise self._refusal(statement, is_sure=True) from None
             raise

@@ -18,6 +18,7 @@ class WriteLog:
         """Those of the open transaction."""
         self.kept: list[SqlStatement] = []
         self.undone = 0
+        self.has_seen_rollback = False
         self._scrub = scrub
         self._savepoints: list[tuple[list[str], int]] = []
         """Each one's name, and how many writes were pending when it was made."""
@@ -26,6 +27,7 @@ class WriteLog:
 
     def follow(self, control: SqlStatement) -> None:
         """Take note of a `commit`, `rollback` or savepoint that has succeeded."""
+        self.has_seen_rollback |= control.effect in (Effect.ROLLBACK, Effect.ROLLBACK_TO)
         if control.effect is Effect.COMMIT:
             self.committed()
         elif control.effect is Effect.ROLLBACK:

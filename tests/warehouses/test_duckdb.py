@@ -118,6 +118,11 @@ def test_a_view_of_a_view_reads_the_projects_file_whatever_stands_beside_it(tmp_
         assert nb.rows(f"select *, 'own.csv' from {{{{ ref('top') }}}} join {own} on true") == [
             ("project", "own", "own.csv")
         ]
+    nb.query("create macro m() as table from top; prepare p as from top")
+    for sql in ("from query_table('top')", "from m()", "execute p"):
+        assert nb.value(sql) == "project", sql
+    assert nb("%dbt diff base").identical
+    assert list(nb("%%dbt model other --preview\nfrom 'data/x.csv'").v) == ["project"]
     assert nb.value("from 'only.csv' where regexp_matches(v, '.*')") == "project"
     nb.query("copy (from {{ ref('top') }}, 'data/x.csv') to 'out.csv' (header false)")
     assert (root / "notes/out.csv").read_text() == "project,notebook\n"

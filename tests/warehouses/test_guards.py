@@ -54,19 +54,22 @@ def test_no_cell_macro_or_command_writes_to_a_guarded_target(prod):
 @LOCAL
 def test_hooks_and_hidden_writes_are_stopped_too(prod, kind):
     prod("%dbt use --target dev")
-    prod.query("create sequence q; prepare wipe as delete from t")
+    prod.query("create sequence q; prepare wipe as delete from t; create view v as select nextval('q')")
     hidden = [
         "select nextval('q')",
         "execute wipe",
         "explain analyze delete from t",
         "begin; execute wipe; commit",
     ]
+    hidden += ["select * from v"]
     hidden += ["create temp table x as select nextval('q')"] * (kind == "duckdb")
     if kind == "postgres":
         prod.query("create function wipe() returns int language sql as 'delete from t returning n'")
         hidden += ["select wipe()", "select 1; select wipe()", "create temp table x as select wipe()"]
         hidden += ["do $$ begin delete from t; end $$", "set transaction read write; select wipe()"]
-        hidden += ["select * into u from t"]
+        hidden += ["select * into u from t", "explain delete from t; create temp table x as select wipe()"]
+        hidden += ["create temp table x as select 1 as n; alter table x alter n type int using wipe()"]
+        hidden += ["create temp table x as select setval('q', 777)"]
     prod("%dbt use --target eu-prod")
     for sql in hidden:
         assert "--allow-writes" in prod.fails(f"%%dbt\n{sql}"), sql
@@ -79,6 +82,8 @@ def test_hooks_and_hidden_writes_are_stopped_too(prod, kind):
         write_files(prod.root, {"dbt_project.yml": f"{settings}on-run-start: {hook}"})
         assert "--allow-writes" in prod.fails("%dbt test") if is_refused else len(prod("%dbt test"))
     assert prod.rows("select n from t") == [(1,)]
+    prod("%dbt use --target dev")
+    assert prod.value("select nextval('q')") == 1
 
 
 @pytest.mark.on("duckdb", "postgres", "snowflake")
@@ -87,7 +92,9 @@ def test_temporary_objects_and_frames_are_no_writes(prod, kind):
     prod.query(
         "select 1; create temporary table mine as select n from {{ t }}; insert into mine select * from {{ df }}"
     )
-    prod.query("begin; update mine set n = n + 1; commit; alter table mine add column m integer")
+    prod.query(
+        "begin; update mine set n = n + 1; commit; alter table mine add column m integer; comment on table mine is 'a'"
+    )
     assert prod.value("select sum(n) from mine") == 13
     prod.query("drop table mine")
     if kind != "snowflake":

@@ -8,9 +8,9 @@ import time
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from tests.harness import write_project
+from tests.harness import soak_size, write_project
 
-INTERRUPTS = int(os.environ.get("DBTMAGIC_RUNS", 60))
+INTERRUPTS = soak_size(30, 1000)
 # The loop is the kernel's own, so that nearly all of its time is spent in dbtmagic.
 SETUP = """
 %load_ext dbtmagic
@@ -36,7 +36,7 @@ dbt.query("delete from a; delete from b")
 
 
 @pytest.mark.on("duckdb", "postgres")
-@pytest.mark.timeout(300 + INTERRUPTS)
+@pytest.mark.soak
 def test_an_interrupt_at_any_moment_ends_the_cell_whole(tmp_path, target):
     manager, client = start_new_kernel(cwd=str(write_project(tmp_path / "shop", targets={"dev": target})))
     chance = random.Random(1)

@@ -1,14 +1,13 @@
 """What a cell keeps and what it rolls back, and that its output says which."""
 
-import os
 import random
 import re
 
 import pytest
 
-from tests.harness import DUCKDB_FILE
+from tests.harness import DUCKDB_FILE, soak_size
 
-CELLS = int(os.environ.get("DBTMAGIC_RUNS", 120))
+CELLS = soak_size(120, 5000)
 LOCAL = pytest.mark.on("duckdb", "postgres")
 
 
@@ -56,6 +55,15 @@ def test_what_would_end_the_transaction_early_loses_no_rows(wh, t, kind):
     assert t() == [2, 3]
 
 
+@LOCAL
+def test_a_begin_that_comes_too_late_keeps_no_delete(wh, t):
+    for rest in ("begin; select 1; rollback", "begin; insert into t values ('pear'); commit"):
+        assert "Move `begin` above" in wh.fails(f"%%dbt\ndelete from t; {rest}")
+    assert t() == [1, 2, 3]
+    wh.query("{% do run_query('delete from t where n = 1; commit') %}rollback")
+    assert "These stayed in effect:\n  delete from t" in wh.printed
+
+
 @pytest.mark.on("postgres")
 def test_the_body_of_a_block_decides_nothing(wh, t):
     message = wh.fails("%%dbt\ndelete from t; do $$ begin raise exception 'empty, rollback'; end $$")
@@ -82,7 +90,9 @@ def test_reading_an_attached_database_keeps_the_transaction(project):
         assert "Rolled back" in nb.fails(f"%%dbt\ndelete from shop.t; {refill}")
         assert nb.value("from shop.t") == 1
     nb.query("insert into raw.src from t; delete from t")
-    nb.query("attach 'copy.duckdb' as c; copy from database raw to c; detach c")
+    nb.query("attach 'copy.duckdb' as c; copy from database raw to c; insert into t values (8); detach c")
+    nb.query("comment on table t is 'a'; insert into raw.src select * from raw.src limit 0")
+    nb.query("insert into t values (9); commit", "--autocommit")
     assert nb.value("attach 'copy.duckdb' as c; select count(*) from c.src") == 2
 
 
@@ -213,6 +223,7 @@ class Grammar:
 
 
 @LOCAL
+@pytest.mark.soak
 def test_any_cell_leaves_what_its_output_says(wh, kind):
     wh.query("create table t (n integer not null, note text)")
     numbers = iter(range(1000, 10**9))

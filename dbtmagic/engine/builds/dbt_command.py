@@ -5,14 +5,18 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from dbt.config.profile import read_profile
+from dbt.contracts.graph.nodes import ManifestNode
 
 from dbtmagic.base.location import PROJECT_FILE
 from dbtmagic.engine.builds.fingerprints import Fingerprints
 from dbtmagic.engine.builds.lineages import Lineages
-from dbtmagic.engine.builds.record import Build, BuildRecord
+from dbtmagic.engine.builds.record import Build, BuildRecord, key_of
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
@@ -21,7 +25,7 @@ _BUILDING_COMMANDS = ("build", "run", "seed", "snapshot", "retry")
 
 
 def read_last_run(
-    project: Project, record: BuildRecord, fingerprints: Callable[[Iterable[Any]], Fingerprints]
+    project: Project, record: BuildRecord, fingerprints: Callable[[Iterable[object]], Fingerprints]
 ) -> dict[str, Build | None]:
     """The record's new entries. Artifacts that cannot be read give none."""
     try:
@@ -31,41 +35,61 @@ def read_last_run(
 
 
 def _read(
-    project: Project, record: BuildRecord, fingerprints: Callable[[Iterable[Any]], Fingerprints]
+    project: Project, record: BuildRecord, fingerprints: Callable[[Iterable[object]], Fingerprints]
 ) -> dict[str, Build | None]:
     folder = project.configuration.own_target
     run = json.loads((folder / "run_results.json").read_bytes())
-    if run["args"]["which"] not in _BUILDING_COMMANDS or not _was_on_this_target(project, run["args"]):
+    arguments, time = run["args"], datetime.fromisoformat(run["metadata"]["generated_at"]).timestamp()
+    if arguments["which"] not in _BUILDING_COMMANDS:
         return {}
+    is_here = _was_on_this_target(project, arguments)
+    built = [each["unique_id"] for each in run["results"] if is_here and each["status"] == "success"]
+    untouched = _as_they_were(
+        project, record, {each["unique_id"] for each in run["results"]} - {*built}, time
+    )
+    if not built:
+        return untouched
     manifest = json.loads((folder / "manifest.json").read_bytes())
-    members = manifest["nodes"] | manifest["sources"]
-    lineages = Lineages(members.get, fingerprints(manifest["macros"].values()))
-    time = datetime.fromisoformat(run["metadata"]["generated_at"]).timestamp()
+    lineages = Lineages(manifest["nodes"], manifest["sources"], fingerprints(manifest["macros"].values()))
 
     def is_news(unique_id: str) -> bool:
         node = lineages.node(unique_id)
         last = record.get(node.key) if node and node.key else None
         return last is None or last.time < time
 
-    built = [result["unique_id"] for result in run["results"] if result["status"] == "success"]
-    builds = lineages.after_building(list(filter(is_news, built)), record.get, time)
+    in_part = bool(arguments.get("empty") or arguments.get("sample"))
+    builds = lineages.after_building(list(filter(is_news, built)), record.get, time, in_part=in_part)
     # A later command has written its own manifest, or the vars, which no artifact holds, may have changed.
     is_same_run = manifest["metadata"]["invocation_id"] == run["metadata"]["invocation_id"]
     if not is_same_run or os.path.getmtime(project.root / PROJECT_FILE) > time:
-        return dict.fromkeys(builds, Build(time=time))
-    return builds
+        return untouched | dict.fromkeys(builds, Build(time=time))
+    return untouched | builds
 
 
-def _was_on_this_target(project: Project, arguments: dict[str, Any]) -> bool:
+def _as_they_were(
+    project: Project, record: BuildRecord, unique_ids: set[str], time: float
+) -> dict[str, Build | None]:
+    """The run failed on these nodes or was on another target, so their last builds still hold."""
+    nodes = filter(None, map(project.manifest.nodes.get, unique_ids))
+    builds = ((key, record.get(key)) for key in map(key_of, nodes))
+    return {key: replace(build, time=time) for key, build in builds if build and build.time < time}
+
+
+def _was_on_this_target(project: Project, arguments: dict[str, object]) -> bool:
     location = project.location
-    same_target = arguments.get("target") in (location.target, project.target)
+    target = arguments.get("target")
+    if target is None and location.target:
+        here = project.full_target
+        target = read_profile(here.profiles_dir)[here.profile].get("target")
+    same_target = target in (None, project.target)
     return same_target and arguments.get("profile") in (location.profile, project.full_target.profile)
 
 
-def last_run_of(project: Project, node: Any) -> float:
-    """When the dbt command last set out to build a node, on any target. Later commands leave this file."""
+def may_have_rebuilt(project: Project, node: ManifestNode, since: float) -> bool:
+    """Whether the dbt command has set out to build a node in this schema. Later commands leave this file."""
     file = Path(project.configuration.own_target, "run", node.package_name, node.original_file_path)
+    schema = (node.relation_name or "").rpartition(".")[0]
     try:
-        return file.stat().st_mtime
+        return file.stat().st_mtime > since and schema in file.read_text(errors="replace")
     except OSError:
-        return 0.0
+        return False

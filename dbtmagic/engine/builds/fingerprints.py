@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from dbtmagic.engine.builds.record import digest, relation_key
 
 _JINJA = re.compile(r"\{#.*?(?:#\}|\Z)|(\{[{%].*?(?:[}%]\}|\Z))", re.S)
-_CALLED = re.compile(r"""\b(?:dispatch|(var))\s*\(\s*['"]([^'"]+)|\b(\w+)\s*\(""")
+_CALLED = re.compile(r"""\b(?:adapter\.)?(?:dispatch|(var))\s*\(\s*['"]([^'"]+)|\b(?:(\w+)\.)?(\w+)\s*\(""")
+_MACRO_HEADING = re.compile(r"\bmacro\s+\w+")
 _CONFIG_OF_ROWS = (
     *("materialized", "unique_key", "incremental_strategy", "sql_header", "column_types", "delimiter"),
     *("strategy", "check_cols", "updated_at", "hard_deletes"),
@@ -25,7 +26,7 @@ _CONFIG_OF_ROWS = (
 @dataclass(frozen=True)
 class PlainNode:
     code: str
-    config: dict[str, Any]
+    config: dict[str, object]
     package: str
     parents: list[str]
     key: str | None
@@ -36,72 +37,120 @@ class PlainNode:
         return self.config.get("materialized") == "view"
 
 
-def plain_node(node: Any) -> PlainNode:
-    """Of one of dbt's node objects, or of a node of `manifest.json`."""
+def plain_node(node: object, seed_at: Callable[[str], str | None]) -> PlainNode:
+    """Of one of dbt's node objects, or of a node of `manifest.json`. A source may be a seed's table."""
     package = _field(node, "package_name")
     if (kind := _field(node, "resource_type")) == "source":
-        return PlainNode(_field(node, "relation_name") or "", {}, package, [], None)
+        seed = seed_at(relation_key(*(_field(node, part) for part in ("database", "schema", "identifier"))))
+        return PlainNode(_field(node, "relation_name") or "", {}, package, [seed] if seed else [], None)
     settings = _field(node, "config")
     config = {name: value for name in _CONFIG_OF_ROWS if (value := settings.get(name))}
     code = _field(_field(node, "checksum"), "checksum") if kind == "seed" else _field(node, "raw_code")
     parents = sorted(set(_field(_field(node, "depends_on"), "nodes") or ()))
     is_relation = kind in ("model", "seed", "snapshot") and config.get("materialized") != "ephemeral"
-    key = relation_key(*(_field(node, part) for part in ("database", "schema", "alias")))
-    return PlainNode(code or "", config, package, parents, key if is_relation else None)
+    return PlainNode(code or "", config, package, parents, _key(node) if is_relation else None)
 
 
-def _field(owner: Any, name: str) -> Any:
+def seeds_by_key(nodes: Mapping[str, object]) -> dict[str, str]:
+    return {_key(node): unique_id for unique_id, node in nodes.items() if unique_id.startswith("seed.")}
+
+
+def _key(node: object) -> str:
+    return relation_key(*(_field(node, part) for part in ("database", "schema", "alias")))
+
+
+def _field(owner: object, name: str) -> Any:
     return owner.get(name) if isinstance(owner, dict) else getattr(owner, name, None)
 
 
+class _Macro(NamedTuple):
+    package: str
+    is_dispatched: bool
+    text: str
+
+
+_Call = tuple[str, str]
+"""What stands before the dot, if anything, and the macro's name."""
+
+
 class Fingerprints:
+    """Of the nodes of one manifest."""
+
     def __init__(
-        self, macros: Iterable[Any], own_packages: set[str], variables: Callable[[str], Mapping[str, Any]]
+        self,
+        macros: Iterable[object],
+        dbt_packages: Collection[str],
+        adapters: Collection[str],
+        variables: Callable[[str], Mapping[str, object]],
     ) -> None:
-        """dbt's own macros are left out, so that a new version of it outdates nothing."""
+        """dbt's own macros are left out, so that a new version outdates nothing. So are plain copies."""
         self._variables = variables
-        self._texts: dict[str, list[str]] = defaultdict(list)
-        for macro in macros:
-            if _field(macro, "package_name") in own_packages:
-                self._texts[_called_as(_field(macro, "name"))].append(_field(macro, "macro_sql"))
-        self._macros: dict[str, tuple[str, set[str], set[str]]] = {}
+        self._macros: dict[str, list[_Macro]] = defaultdict(list)
+        self._packages = set(dbt_packages)
+        described = [
+            [_field(macro, part) for part in ("package_name", "name", "macro_sql")] for macro in macros
+        ]
+        dbts = {_tidy(text) for package, _, text in described if package in dbt_packages}
+        for package, name, text in described:
+            self._packages.add(package)
+            adapter, called_as = _adapter_and_name(name)
+            if (tidy := _tidy(text)) not in dbts:
+                self._macros[name].append(_Macro(package, False, tidy))
+                if adapter in ("default", *adapters):
+                    self._macros[called_as].append(_Macro(package, True, tidy))
+        self._reached: dict[_Call, tuple[list[str], set[_Call], set[str]]] = {}
 
     def of(self, node: PlainNode) -> str:
-        called, variables = _names_in(node.code)
-        pending, macros = [*called, f"materialization_{node.config.get('materialized')}"], {}
+        calls, variables = _names_in(node.code)
+        pending = [*calls, ("", f"materialization_{node.config.get('materialized')}")]
+        seen, macros = set(), set()
         while pending:
-            if (name := pending.pop()) in self._texts and name not in macros:
-                macros[name], inner, read = self._macro(name)
+            if (call := pending.pop())[1] in self._macros and call not in seen:
+                seen.add(call)
+                digests, inner, read = self._reach(call)
+                macros.update(digests)
                 pending += inner
                 variables |= read
         values = self._variables(node.package) if variables else {}
         # What the code sets is in the code already, and may differ at each parse.
         config = {name: value for name, value in node.config.items() if name not in node.code}
-        return digest(_tidy(node.code), config, macros, {name: repr(values.get(name)) for name in variables})
+        read_values = {name: repr(values.get(name)) for name in variables}
+        return digest(_tidy(node.code), config, sorted(macros), read_values)
 
-    def _macro(self, name: str) -> tuple[str, set[str], set[str]]:
-        if name not in self._macros:
-            text = "\n".join(sorted(map(_tidy, self._texts[name])))
-            self._macros[name] = digest(text), *_names_in(text)
-        return self._macros[name]
+    def _reach(self, call: _Call) -> tuple[list[str], set[_Call], set[str]]:
+        """The digests of the macros that a call can mean, and what those call and read."""
+        if call not in self._reached:
+            owner, name = call
+            texts = [
+                macro.text
+                for macro in self._macros[name]
+                if macro.is_dispatched or owner == macro.package or owner not in self._packages
+            ]
+            self._reached[call] = list(map(digest, texts)), *_names_in("\n".join(texts))
+        return self._reached[call]
 
 
-def _called_as(name: str) -> str:
-    """`duckdb__x` is reached through `x`, and a materialization whatever its adapter."""
+def _adapter_and_name(name: str) -> tuple[str, str]:
+    """`duckdb__x` is reached through `x`. A materialization has its adapter last."""
     if name.startswith("materialization_"):
-        return name.rpartition("_")[0]
-    return name.split("__", 1)[-1]
+        called_as, _, adapter = name.rpartition("_")
+        return adapter, called_as
+    adapter, _, called_as = name.partition("__")
+    return adapter, called_as
 
 
-def _names_in(code: str) -> tuple[set[str], set[str]]:
+def _names_in(code: str) -> tuple[set[_Call], set[str]]:
     """The macros that Jinja may call, and the vars that it reads."""
-    called, variables = set(), set()
-    for is_var, quoted, name in _CALLED.findall("\n".join(_JINJA.findall(code))):
+    calls, variables = set(), set()
+    jinja = _MACRO_HEADING.sub("", "\n".join(_JINJA.findall(code)))
+    for is_var, quoted, owner, name in _CALLED.findall(jinja):
         if is_var:
             variables.add(quoted)
-        else:
-            called.add(_called_as(quoted or name))
-    return called, variables
+        elif quoted:
+            calls.add(("dbt", quoted))  # Only the macros for an adapter.
+        elif name:
+            calls.add((owner, name))
+    return calls, variables
 
 
 def _tidy(code: str) -> str:

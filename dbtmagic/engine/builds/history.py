@@ -5,16 +5,18 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from dbt.adapters.factory import get_adapter_package_names
+from dbt.adapters.factory import get_adapter_package_names, get_adapter_type_names
+from dbt.contracts.graph.nodes import ManifestNode
 
 from dbtmagic.engine import graph
 from dbtmagic.engine.builds import dbt_command
 from dbtmagic.engine.builds.fingerprints import Fingerprints
 from dbtmagic.engine.builds.lineages import Lineages
-from dbtmagic.engine.builds.record import Build, BuildRecord, digest, relation_key
+from dbtmagic.engine.builds.record import IN_PART, Build, BuildRecord, digest, key_of
 from dbtmagic.engine.files import stamp_of
 from dbtmagic.warehouses import sqltext
 from dbtmagic.warehouses.sqltext import SqlStatement
@@ -24,11 +26,17 @@ if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
 
 _LAST_RUN = "dbt command"
+_REFUSED = "refused"
+_MADE_BY_QUERY = "made by a query"
 _MOST_NAMED_IN_COMMAND = 8
 
 
-def key_of(node: Any) -> str:
-    return relation_key(node.database, node.schema, node.alias)
+def is_incremental(node: ManifestNode) -> bool:
+    return bool(node.config.materialized == "incremental")
+
+
+def digest_of_columns(names: Iterable[str]) -> str:
+    return digest(sorted(name.lower() for name in names))
 
 
 class BuildHistory:
@@ -37,9 +45,9 @@ class BuildHistory:
     def __init__(self, project: Project, record: BuildRecord) -> None:
         self._project, self._record = project, record
         manifest = project.manifest
-        self._nodes: Mapping[str, Any] = manifest.nodes
+        self._nodes: Mapping[str, ManifestNode] = manifest.nodes
         self._lineages: Lineages | None = None
-        self._by_name: dict[str, list[Any]] = defaultdict(list)
+        self._by_name: dict[str, list[ManifestNode]] = defaultdict(list)
         for node in manifest.nodes.values():
             if node.relation_name and node.is_refable:
                 self._by_name[node.alias.lower()].append(node)
@@ -52,28 +60,28 @@ class BuildHistory:
     def lineages(self) -> Lineages:
         if self._lineages is None:
             manifest = self._project.manifest
-            self._lineages = Lineages(
-                lambda key: manifest.nodes.get(key) or manifest.sources.get(key),
-                self._fingerprints(manifest.macros.values()),
-            )
+            fingerprints = self._fingerprints(manifest.macros.values())
+            self._lineages = Lineages(manifest.nodes, manifest.sources, fingerprints)
         return self._lineages
 
-    def _fingerprints(self, macros: Iterable[Any]) -> Fingerprints:
+    def _fingerprints(self, macros: Iterable[object]) -> Fingerprints:
         """Those of `--vars` are no part of a definition, or each backfill would leave a table out of date."""
         project = self._project
         packages = project.files.packages
         root = project.configuration.config.vars.to_dict()
 
         @cache
-        def variables(package: str) -> dict[str, Any]:
+        def variables(package: str) -> dict[str, object]:
             scopes = (packages[package].vars.to_dict() if package in packages else {}, root)
             layers = (layer for scope in scopes for layer in (scope, scope.get(package)))
             return {
                 name: value for layer in layers if isinstance(layer, dict) for name, value in layer.items()
             }
 
-        own = packages.keys() - get_adapter_package_names(project.adapter_type)
-        return Fingerprints(macros, own, variables)
+        adapter = project.adapter_type
+        return Fingerprints(
+            macros, get_adapter_package_names(adapter), get_adapter_type_names(adapter), variables
+        )
 
     def _refresh(self) -> None:
         record = self._record
@@ -90,27 +98,53 @@ class BuildHistory:
 
     # What was built
 
-    def has_built(self, node: Any) -> bool:
-        """Whether a notebook or the dbt command is known to have made the node's relation."""
+    def last_build(self, node: ManifestNode) -> Build | None:
+        """There is one if a notebook or the dbt command is known to have made the node's relation."""
         self._refresh()
-        return self._record.get(key_of(node)) is not None
+        return self._record.get(key_of(node))
 
-    def note_unknown(self, nodes: Iterable[Any]) -> None:
+    def note_unknown(self, nodes: Iterable[ManifestNode]) -> None:
         """These relations are dbt's from now on, but it is not known what they hold."""
         self._record.update({key_of(node): Build() for node in nodes})
 
-    def note_built(self, unique_ids: list[str]) -> None:
+    def note_absent(self, nodes: Iterable[ManifestNode]) -> None:
+        self._record.update({key_of(node): None for node in nodes})
+
+    def note_built(self, unique_ids: list[str], *, in_part: bool) -> None:
         self._refresh()
-        self._record.update(self.lineages.after_building(unique_ids, self._record.get, time.time()))
+        builds = self.lineages.after_building(unique_ids, self._record.get, time.time(), in_part=in_part)
+        self._record.update(builds)
+
+    def note_columns(self, node: ManifestNode, names: Iterable[str]) -> None:
+        if build := self.last_build(node):
+            self._record.update({key_of(node): replace(build, columns=digest_of_columns(names))})
 
     def note_written(self, statements: Iterable[SqlStatement]) -> None:
         """A table that a query cell makes is not dbt's, even if dbt once had one of that name."""
-        for name in filter(None, map(sqltext.relation_made, statements)):
-            self._record.forget_named(name.plain_parts)
+        for statement in statements:
+            for name in sqltext.relations_replaced(statement):
+                self._record.forget_named(name.plain_parts)
+                if not self._record.get(mark := digest(_MADE_BY_QUERY, name.plain_parts[-1])):
+                    self._record.update({mark: Build()})
+
+    def may_be_of_a_query(self, node: ManifestNode) -> bool:
+        """Whether a query cell has made a relation of this name, which nothing has built since."""
+        return not self.last_build(node) and bool(
+            self._record.get(digest(_MADE_BY_QUERY, node.alias.lower()))
+        )
+
+    def note_refused(self, node: ManifestNode) -> None:
+        """The node's relation is someone else's, and stays so if the node is saved into the project."""
+        self._record.update({key_of(node): None, digest(_REFUSED, key_of(node)): Build()})
+
+    def was_refused(self, node: ManifestNode) -> bool:
+        self._refresh()
+        key = key_of(node)
+        return not self._record.get(key) and self._record.get(digest(_REFUSED, key)) is not None
 
     # What is out of date
 
-    def read_by(self, sql: str) -> list[Any]:
+    def read_by(self, sql: str) -> list[ManifestNode]:
         """The out-of-date nodes whose relations `sql` reads."""
         suspects = self._by_name.keys() & sqltext.possible_names(sql)
         stale = self.out_of_date(node for name in suspects for node in self._by_name[name])
@@ -122,18 +156,18 @@ class BuildHistory:
         ]
         return [node for node in stale if any(self._means(parts, node) for parts in names)]
 
-    def _means(self, parts: list[str], node: Any) -> bool:
+    def _means(self, parts: list[str], node: ManifestNode) -> bool:
         database, schema, name = ((part or "").lower() for part in (node.database, node.schema, node.alias))
         if parts == [name]:
             return len(self._by_name[name]) == 1
         return parts in ([database, schema, name], [schema, name])
 
-    def all_out_of_date(self) -> list[Any]:
+    def all_out_of_date(self) -> list[ManifestNode]:
         every = (node for nodes in self._by_name.values() for node in nodes)
         self._refresh()
         return self.out_of_date(node for node in every if self._record.get(key_of(node)))
 
-    def out_of_date(self, nodes: Iterable[Any]) -> list[Any]:
+    def out_of_date(self, nodes: Iterable[ManifestNode]) -> list[ManifestNode]:
         """Those of `nodes` whose relation is older than its definition, or than an ancestor's."""
         if not (nodes := list(nodes)):
             return []
@@ -151,52 +185,79 @@ class BuildHistory:
             unique_id
         )
 
-    def _forget_what_the_dbt_command_rebuilt(self, stale: list[Any]) -> bool:
+    def _forget_what_the_dbt_command_rebuilt(self, stale: list[ManifestNode]) -> bool:
         """A later command may have replaced the artifacts of that run before they were read."""
         rebuilt = [
             node
             for node in self._with_stale_ancestors(stale)
             if (build := self._record.get(key_of(node))) and build.definition
-            if dbt_command.last_run_of(self._project, node) > build.time
+            if dbt_command.may_have_rebuilt(self._project, node, build.time)
         ]
         self.note_unknown(rebuilt)
         return bool(rebuilt)
 
-    def _with_stale_ancestors(self, stale: list[Any]) -> list[Any]:
-        found = {node.unique_id: node for node in stale}
+    def _with_stale_ancestors(self, stale: list[ManifestNode]) -> list[ManifestNode]:
+        found = {node.unique_id for node in stale}
         pending = list(found)
         while pending:
             for parent in self.lineages.parents(pending.pop()):
-                if parent not in found and parent in self._nodes and self._differs(parent):
-                    found[parent] = self._nodes[parent]
+                if parent not in found and self._differs(parent):
+                    found.add(parent)
                     pending.append(parent)
-        return [node for node in found.values() if not node.is_ephemeral_model]
+        nodes = filter(None, map(self._nodes.get, sorted(found)))
+        return [node for node in nodes if not node.is_ephemeral_model]
 
-    def describe(self, stale: list[Any]) -> str:
+    def describe(self, stale: list[ManifestNode]) -> str:
         """Names them and what changed, and gives the command that rebuilds them."""
         rebuilt = self._with_stale_ancestors(stale)
-        builds = {node.unique_id: self._record.get(key_of(node)) for node in rebuilt}
-        edited = [
+        in_part = [graph.label(node) for node in rebuilt if self._built_from(node) == IN_PART]
+        edited = sorted(
             graph.label(node)
             for node in rebuilt
-            if (build := builds[node.unique_id]) and build.definition
-            if build.definition != self.lineages.definition(node.unique_id)
-        ]
-        names = list(map(graph.label, stale))
-        if sorted(edited) == names:
+            if self._built_from(node) not in (None, IN_PART, self.lineages.definition(node.unique_id))
+        )
+        names = sorted(map(graph.label, stale))
+        if edited == names:
             cause = f"{'its definition has' if len(names) == 1 else 'their definitions have'} changed"
+        elif in_part and not edited:
+            cause = f"the last build of {listing(in_part, 5)} had --empty or --sample"
         else:
-            cause = f"the definition of {listing(sorted(edited), 5) or 'an ancestor'} has changed"
-        if len(rebuilt) > _MOST_NAMED_IN_COMMAND or self._has_unknown_parent(rebuilt):
-            selectors, command = [f"+{name}" for name in names], "build"
-        else:
-            selectors = sorted(map(graph.label, rebuilt))
-            command = "run" if all(node.resource_type == "model" for node in rebuilt) else "build"
-        verb = "is" if len(names) == 1 else "are"
-        remedy = f"%dbt {command} -s {' '.join(selectors)}"
-        return f"{listing(names, 50)} {verb} out of date: {cause}. Rebuild with: {remedy}"
+            cause = f"the definition of {listing(edited, 5) or 'an ancestor'} has changed"
+        sentences = [f"{listing(names, 50)} {'is' if len(names) == 1 else 'are'} out of date: {cause}."]
+        if incremental := [graph.label(node) for node in rebuilt if is_incremental(node)]:
+            sentences.append(
+                f"The rows that {listing(incremental, 5)} already has change only with --full-refresh."
+            )
+        return " ".join([*sentences, f"Rebuild with: {self._command(names, rebuilt)}"])
 
-    def _has_unknown_parent(self, rebuilt: list[Any]) -> bool:
+    def _built_from(self, node: ManifestNode) -> str | None:
+        return build.definition if (build := self._record.get(key_of(node))) else None
+
+    def _command(self, names: list[str], rebuilt: list[ManifestNode]) -> str:
+        if len(rebuilt) > _MOST_NAMED_IN_COMMAND or self._has_unknown_parent(rebuilt):
+            return f"%dbt build -s {' '.join(f'+{name}' for name in names)}"
+        kinds = {node.resource_type for node in rebuilt}
+        selectors = " ".join(sorted(map(graph.label, rebuilt)))
+        if kinds == {"model"}:
+            return f"%dbt run -s {selectors}"
+        # A seed whose columns have changed loads only afresh.
+        is_afresh = "seed" in kinds and not any(map(is_incremental, rebuilt))
+        command = f"%dbt build -s {selectors}{' --full-refresh' if is_afresh else ''}"
+        # dbt does not know that a source is a seed's table, and might build what reads it first.
+        seeds = sorted(self._seeds_behind_sources(rebuilt))
+        return f"%dbt seed -s {' '.join(seeds)} --full-refresh" if seeds else command
+
+    def _seeds_behind_sources(self, rebuilt: list[ManifestNode]) -> set[str]:
+        parents = self.lineages.parents
+        sources = {key for node in rebuilt for key in parents(node.unique_id) if key.startswith("source.")}
+        return {
+            graph.label(self._nodes[key])
+            for source in sources
+            for key in parents(source)
+            if self._differs(key)
+        }
+
+    def _has_unknown_parent(self, rebuilt: list[ManifestNode]) -> bool:
         """Whether one is out of date for no reason that the record can name."""
         lineages = self.lineages
         for node in rebuilt:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
 
-from dbtmagic.engine.builds.fingerprints import Fingerprints, PlainNode, plain_node
-from dbtmagic.engine.builds.record import Build, digest
+from dbtmagic.engine.builds.fingerprints import Fingerprints, PlainNode, plain_node, seeds_by_key
+from dbtmagic.engine.builds.record import IN_PART, Build, digest
 
 Builds = Callable[[str], Build | None]
 """A relation's last build, by its key."""
@@ -16,10 +15,17 @@ Builds = Callable[[str], Build | None]
 class Lineages:
     """Of the nodes of one manifest, each worked out when it is first asked for."""
 
-    def __init__(self, find: Callable[[str], Any], fingerprints: Fingerprints) -> None:
-        self.node: Callable[[str], PlainNode | None] = cache(
-            lambda unique_id: plain_node(found) if (found := find(unique_id)) else None
-        )
+    def __init__(
+        self, nodes: Mapping[str, object], sources: Mapping[str, object], fingerprints: Fingerprints
+    ) -> None:
+        seeds = cache(lambda: seeds_by_key(nodes))
+
+        @cache
+        def node(unique_id: str) -> PlainNode | None:
+            found = nodes.get(unique_id) or sources.get(unique_id)
+            return plain_node(found, lambda key: seeds().get(key)) if found else None
+
+        self.node = node
         self._fingerprints = fingerprints
         self._definitions: dict[str, str] = {}
         self._as_defined: dict[str, str] = {}
@@ -55,13 +61,15 @@ class Lineages:
     def parents(self, unique_id: str) -> list[str]:
         return node.parents if (node := self.node(unique_id)) else []
 
-    def after_building(self, unique_ids: list[str], builds: Builds, time: float) -> dict[str, Build | None]:
+    def after_building(
+        self, unique_ids: list[str], builds: Builds, time: float, *, in_part: bool
+    ) -> dict[str, Build | None]:
         """The record's new entries, once these nodes have been built in this order."""
         new: dict[str, Build | None] = {}
         known: dict[str, str] = {}
         for unique_id in unique_ids:
             if (node := self.node(unique_id)) and node.key:
-                new[node.key] = view = Build(self.definition(unique_id), None, time)
+                new[node.key] = view = Build(IN_PART if in_part else self.definition(unique_id), None, time)
                 lineage = self.as_built(unique_id, lambda key: new.get(key) or builds(key), known)
                 new[node.key] = view if node.is_view else Build(view.definition, lineage, time)
         return new

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from dbt.contracts.graph.nodes import ManifestNode
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
@@ -29,14 +31,14 @@ class ProjectRelations:
         """Call it before the session's definitions change."""
         if not _renames_all(project.overlay):
             for node in project.manifest.nodes.values():
-                if node.relation_name and not _is_overlaid(project, node):
+                if node.relation_name and not is_overlaid(project, node):
                     self._namings[node.unique_id] = _naming(node)
 
-    def chosen_by_cells(self, project: Project, nodes: list[Any]) -> list[Any]:
+    def chosen_by_cells(self, project: Project, nodes: list[ManifestNode]) -> list[ManifestNode]:
         renames_all = _renames_all(project.overlay)
 
-        def is_chosen(node: Any) -> bool:
-            if not renames_all and not _is_overlaid(project, node):
+        def is_chosen(node: ManifestNode) -> bool:
+            if not renames_all and not is_overlaid(project, node):
                 return False
             own, now = self._namings.get(node.unique_id), _naming(node)
             return not own or (own.relation != now.relation and (renames_all or own.config != now.config))
@@ -44,7 +46,7 @@ class ProjectRelations:
         return list(filter(is_chosen, nodes)) if project.overlay else []
 
 
-def _naming(node: Any) -> _Naming:
+def _naming(node: ManifestNode) -> _Naming:
     config = node.config
     return _Naming(
         node.relation_name, (config.alias, config.schema, config.database, config.get("target_schema"))
@@ -55,7 +57,7 @@ def _renames_all(overlay: Mapping[str, str | None]) -> bool:
     return any(_NAMING_MACRO.search(text) for text in overlay.values() if text and "generate_" in text)
 
 
-def _is_overlaid(project: Project, node: Any) -> bool:
+def is_overlaid(project: Project, node: ManifestNode) -> bool:
     for file_id in (node.file_id, node.patch_path) if project.overlay else ():
         package, _, path = (file_id or "").partition("://")
         if (os.path.normpath(path) if package == project.name else file_id) in project.overlay:

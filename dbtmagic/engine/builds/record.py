@@ -9,10 +9,14 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
+from dbt.contracts.graph.nodes import ManifestNode
+
 from dbtmagic.base.folders import cache_folder, write_atomically
 from dbtmagic.engine.files import Stamp, stamp_of
 
 _SPARE_LINES = 1000
+IN_PART = "in part"
+"""The definition of a relation that was built with `--empty` or `--sample`."""
 
 
 def digest(*values: object) -> str:
@@ -22,6 +26,10 @@ def digest(*values: object) -> str:
 def relation_key(database: str | None, schema: str | None, name: str) -> str:
     """Its parts are kept apart, since a name in SQL may leave some out."""
     return ".".join(map(_part_key, (name, schema, database)))
+
+
+def key_of(node: ManifestNode) -> str:
+    return relation_key(node.database, node.schema, node.alias)
 
 
 def _part_key(part: str | None) -> str:
@@ -36,6 +44,8 @@ class Build:
     lineage: str | None = None
     """Covers the definitions of its ancestors too, as they were built then. A view has none of its own."""
     time: float = field(default_factory=time.time)
+    columns: str | None = None
+    """A digest of the names of its columns, by which a later kernel can tell it from another table."""
 
 
 class BuildRecord:

@@ -2,23 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from dbtmagic.engine.builds.history import BuildHistory
-from dbtmagic.engine.builds.ownership import ProjectRelations
+from dbt.contracts.graph.nodes import (
+    GenericTestNode,
+    ManifestNode,
+    ModelNode,
+    SeedNode,
+    SingularTestNode,
+    SnapshotNode,
+)
+from dbt_common.exceptions.base import DbtRuntimeError
+
+from dbtmagic.engine.builds.history import BuildHistory, digest_of_columns, is_incremental
+from dbtmagic.engine.builds.ownership import ProjectRelations, is_overlaid
 from dbtmagic.engine.builds.record import BuildRecord, digest
 from dbtmagic.results.outcomes import Statement
+from dbtmagic.results.result import Result
+from dbtmagic.warehouses import interrupts
 from dbtmagic.warehouses.base import Warehouse
 from dbtmagic.warehouses.managers import NOTEBOOK
 from dbtmagic.warehouses.sqltext import Effect
+from dbtmagic.wording import listing
 
 if TYPE_CHECKING:
     from dbtmagic.engine.project import Project
     from dbtmagic.engine.tasks import Job
 
+_WRITERS = (ModelNode, SeedNode, SnapshotNode, SingularTestNode, GenericTestNode)
 _BUILDING_COMMANDS = ("build", "run", "seed", "snapshot")
 
 
@@ -28,6 +43,8 @@ class BuildTracker:
         self._records: WeakKeyDictionary[Warehouse, BuildRecord] = WeakKeyDictionary()
         self._latest: tuple[Project, int, BuildHistory] | None = None
         self._last_warning = ""
+        self._claimed: list[ManifestNode] = []
+        self._started = time.time()
 
     def history(self, project: Project) -> BuildHistory:
         if self._latest is None or self._latest[:2] != (project, project.version):
@@ -37,25 +54,89 @@ class BuildTracker:
             self._latest = project, project.version, BuildHistory(project, self._records[warehouse])
         return self._latest[2]
 
+    def unvouched(self, job: Job, written: Iterable[object]) -> list[ManifestNode]:
+        """The nodes whose relations, if they exist, may be someone else's."""
+        project = job.project
+        nodes = [node for node in written if isinstance(node, _WRITERS) and node.relation_name]
+        if not nodes:
+            return []
+        history = self.history(project)
+        chosen = {node.unique_id for node in self.project_relations.chosen_by_cells(project, list(nodes))}
+        return [
+            node
+            for node in nodes
+            if history.was_refused(node)
+            or (node.unique_id in chosen and not self._is_dbts(job, node))
+            or (is_overlaid(project, node) and history.may_be_of_a_query(node))
+        ]
+
+    def _is_dbts(self, job: Job, node: ManifestNode) -> bool:
+        """Whether the record vouches for a node's relation."""
+        build = self.history(job.project).last_build(node)
+        if build is None or build.columns is None or build.time >= self._started:
+            return build is not None
+        # Since an earlier kernel, another table or another database may have taken its place.
+        with job.adapter.connection_named("master"):
+            relation = job.adapter.Relation.create_from(job.adapter.config, node)
+            columns = job.adapter.get_columns_in_relation(relation)
+        return digest_of_columns(column.name for column in columns) == build.columns
+
+    def claim(self, job: Job, nodes: list[ManifestNode]) -> None:
+        """These relations do not exist yet. A build that fails or is interrupted may still leave them."""
+        self._claimed = nodes
+        self.history(job.project).note_unknown(nodes)
+
     def note_job(self, job: Job) -> None:
         """Record what a command has built, even if it then failed or was interrupted."""
-        built = [result.node for result in job.progress.results if str(result.status) == "success"]
-        built = [node for node in built if getattr(node, "is_refable", False)]
-        if built and job.flags.WHICH in _BUILDING_COMMANDS:
-            self.history(job.project).note_built([node.unique_id for node in built])
-        elif built and job.flags.WHICH == "clone":
+        results = [result.node for result in job.progress.results if str(result.status) == "success"]
+        built = [node for node in results if getattr(node, "is_refable", False)]
+        claimed, self._claimed = self._claimed, []
+        flags = job.flags
+        if built and flags.WHICH in _BUILDING_COMMANDS:
+            in_part = bool(getattr(flags, "EMPTY", None) or getattr(flags, "SAMPLE", None))
+            if not in_part and not getattr(flags, "FULL_REFRESH", None):
+                self._warn_of_earlier_rows(job.project, built)
+            self.history(job.project).note_built([node.unique_id for node in built], in_part=in_part)
+        elif built and flags.WHICH == "clone":
             self.history(job.project).note_unknown(built)
+        built_ids = {node.unique_id for node in built}
+        if (
+            unbuilt := [node for node in claimed if node.unique_id not in built_ids]
+        ) and not interrupts.has_come():
+            self._release(job, unbuilt)
+
+    def _warn_of_earlier_rows(self, project: Project, built: list[ManifestNode]) -> None:
+        if stale := self.history(project).out_of_date(filter(is_incremental, built)):
+            project.console.warn(
+                f"Built incrementally, so earlier rows may still come from a former definition: "
+                f"{listing([node.name for node in stale])}. Only --full-refresh makes them again."
+            )
+
+    def _release(self, job: Job, unbuilt: list[ManifestNode]) -> None:
+        try:
+            job.adapter.cache.clear()
+            unbuilt = [node for node in unbuilt if not job.exists(node)]
+        except DbtRuntimeError:  # The build's own error says what is wrong.
+            pass
+        finally:
+            job.adapter.cleanup_connections()
+        self.history(job.project).note_absent(unbuilt)
+
+    def note_columns(self, project: Project, node: ManifestNode, rows: Result | None) -> None:
+        """`rows` are the first of a relation that a cell has just built."""
+        if rows is not None and node.relation_name:
+            self.history(project).note_columns(node, rows.arrow.column_names)
 
     @contextmanager
     def watching(self, project: Project) -> Iterator[None]:
         """Spans a cell, and then warns of the out-of-date relations that it has read."""
-        warehouse = project.connection.warehouse
-        with project.connection.gate.recording() as sent:
+        gate = project.connection.gate
+        with gate.recording() as sent:
             try:
                 yield
             finally:
-                own = [warehouse.judge(each.sql) for each in sent if each.connection == NOTEBOOK]
-                if (writes := [each for each in own if each.is_lasting_write]) and project.manifest:
+                writes, gate.kept_writes = gate.kept_writes, []
+                if writes and project.manifest:
                     self.history(project).note_written(writes)
         if sent and (stale := self._out_of_date(project, sent)):
             warning = self.history(project).describe(stale)
@@ -64,7 +145,7 @@ class BuildTracker:
                 project.console.warn(warning)
             self._last_warning = warning
 
-    def _out_of_date(self, project: Project, sent: list[Statement]) -> list[Any]:
+    def _out_of_date(self, project: Project, sent: list[Statement]) -> list[ManifestNode]:
         history, judge = self.history(project), project.connection.warehouse.judge
         stale = {
             node.unique_id: node

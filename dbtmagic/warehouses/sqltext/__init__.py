@@ -14,7 +14,7 @@ from dbtmagic.warehouses.sqltext.lexing import (
 )
 from dbtmagic.warehouses.sqltext.names import Cursor, Name, unquoted
 from dbtmagic.warehouses.sqltext.queries import query_start
-from dbtmagic.warehouses.sqltext.relations import possible_names, relation_made, relations_read
+from dbtmagic.warehouses.sqltext.relations import possible_names, relations_read, relations_replaced
 from dbtmagic.warehouses.sqltext.splitting import Span, last_apart, split
 
 __all__ = [
@@ -36,8 +36,8 @@ __all__ = [
     "possible_names",
     "query_start",
     "quoted_line",
-    "relation_made",
     "relations_read",
+    "relations_replaced",
     "split",
     "tokens",
     "unquoted",

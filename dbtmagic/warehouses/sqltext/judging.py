@@ -243,10 +243,24 @@ def _written(statement: SqlStatement, cursor: Cursor) -> SqlStatement:
     if word in ("truncate", "analyze", "analyse"):
         cursor.skip("table", "verbose", *_IF_EXISTS)
         return replace(statement, targets=tuple(cursor.names()))
+    if word == "copy" and cursor.skip("from") and cursor.skip_to(("to",)) and cursor.take():
+        database = cursor.name()  # DuckDB's `copy from database`, which writes to all of another.
+        return replace(
+            statement, kind="database", targets=(database and Name((*database.parts, "*"), database.sql),)
+        )
     if word == "copy":
         name = cursor.name()
         cursor.skip_brackets()
         return replace(statement, targets=(name if cursor.word == "from" else None,))
+    if word == "comment" and cursor.skip("on") and cursor.word in ("table", "view"):
+        return replace(statement, kind=cursor.take(), targets=(cursor.name(),))
+    if word == "comment" and cursor.skip("column") and (column := cursor.name()):
+        return replace(
+            statement,
+            targets=(Name(column.parts[:-1], column.sql.rpartition(".")[0]),)
+            if column.parts[1:]
+            else (None,),
+        )
     if word not in ("create", "drop", "alter"):
         return replace(statement, targets=(None,))
     options = cursor.skip(*_CREATE_OPTIONS)

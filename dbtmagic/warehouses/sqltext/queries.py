@@ -20,7 +20,7 @@ def query_start(sql: str, dialect: str | None) -> int:
     elif cursor.skip("insert"):
         while cursor.skip_to((*_QUERY_STARTS, "(")) and not _holds_query(sql, dialect, cursor):
             cursor.skip_brackets()
-    elif cursor.skip("copy"):
+    elif cursor.skip("copy", "set"):
         cursor.skip_to(("(",))
         cursor.skip("(")
     else:

@@ -42,13 +42,14 @@ def relations_read(sql: str, dialect: str | None) -> list[Name]:
     return [name for name in found if len(name.parts) > 1 or name.plain_parts[0] not in ctes]
 
 
-def relation_made(statement: SqlStatement) -> Name | None:
-    """The lasting table or view that a statement may make, or gives a new name."""
+def relations_replaced(statement: SqlStatement) -> list[Name]:
+    """The names that mean another table or view after a statement, or none."""
     if not statement.is_lasting_write or statement.kind not in ("", "table", "view"):
-        return None
-    if statement.verb == "create" or (statement.verb == "select" and statement.has_word("into")):
-        return statement.targets[0]
+        return []
+    names = list(filter(None, statement.targets))
+    if statement.verb == "drop" or (statement.verb == "create" and "if" not in statement.head[:7]):
+        return names
     cursor = Cursor(statement.sql, statement.dialect)
     if statement.verb == "alter" and cursor.skip_to(("rename",)) and "to" in cursor.skip("rename", "to"):
-        return cursor.name()
-    return None
+        return [*names, *filter(None, [cursor.name()])]
+    return []
