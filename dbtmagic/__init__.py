@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dbtmagic.errors import DbtMagicError
 
 if TYPE_CHECKING:
     import pandas as pd
+    from IPython.core.interactiveshell import InteractiveShell
 
     from dbtmagic.session import Session
 
@@ -16,14 +17,14 @@ __all__ = ["DbtMagicError", "Session", "current", "to_dataframe"]
 
 def current() -> Session:
     """The session behind the magics."""
-    from dbtmagic.notebook.magics.extension import current_notebook
+    from dbtmagic.notebook.extension import current_notebook
 
     return current_notebook().session
 
 
-def to_dataframe(table: Any, decimals: str | None = None) -> pd.DataFrame:
+def to_dataframe(table: object, decimals: str | None = None) -> pd.DataFrame:
     """An agate table, or a stored result, as a pandas DataFrame. `decimals` is by default the notebook's."""
-    from IPython import get_ipython
+    from IPython.core.getipython import get_ipython
 
     from dbtmagic.results.frames import to_frame
     from dbtmagic.results.tables import to_arrow
@@ -35,19 +36,19 @@ def to_dataframe(table: Any, decimals: str | None = None) -> pd.DataFrame:
     return to_frame(to_arrow(table), settings.decimals)
 
 
-def load_ipython_extension(shell: Any) -> None:
-    from dbtmagic.notebook.magics.extension import load
+def load_ipython_extension(shell: InteractiveShell) -> None:
+    from dbtmagic.notebook.extension import load
 
     load(shell)
 
 
-def unload_ipython_extension(shell: Any) -> None:
-    from dbtmagic.notebook.magics.extension import unload
+def unload_ipython_extension(shell: InteractiveShell) -> None:
+    from dbtmagic.notebook.extension import unload
 
     unload(shell)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     # dbt and pandas take over a second to import, which `%load_ext` must not wait for.
     if name == "Session":
         from dbtmagic.startup import import_session

@@ -3,10 +3,10 @@
 import sys
 
 import pytest
+from dbtmagic.notebook.magics.extension import current_notebook
 
 from dbtmagic.engine.variants import Variants
 from dbtmagic.notebook.lab import editing
-from dbtmagic.notebook.magics.extension import current_notebook
 from tests.harness import DUCKDB_FILE, write_files, write_project
 
 pytestmark = pytest.mark.core

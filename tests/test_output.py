@@ -5,7 +5,7 @@ import json
 
 import pandas as pd
 
-from dbtmagic.errors import BuildError
+from dbtmagic.errors import BuildError, InternalError
 
 
 def test_a_result_shows_first_rows_types_count_time_and_folded_sql(nb):
@@ -101,3 +101,13 @@ def test_a_table_with_no_columns_prints_and_shows(nb):
     assert nb.compiled("{{ load_result('unfetched').agate_table }}").startswith("| column | data_type |")
     nb("import dbtmagic; dbtmagic.current().load_result('unfetched').agate_table")
     assert "0 rows × 0 columns" in nb.text
+
+
+def test_a_fault_of_ours_in_a_magic_is_an_internal_error_without_secrets(nb, monkeypatch):
+    monkeypatch.setenv("DBT_ENV_SECRET_KEY", "hunter2-hunter2")
+    nb.query("select 1")
+    monkeypatch.setattr("dbtmagic.notebook.output.status_view", lambda status: status["hunter2-hunter2"])
+    text = nb.fails("%dbt")
+    assert type(nb.error) is InternalError
+    assert "KeyError: '*****'" in text
+    assert "dbtmagic.notebook.output, line" in text

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from dbtmagic.display.table import Sample
-from dbtmagic.display.view import MUTED, View, caption, line
-from dbtmagic.display.viewed import AMBER, GREEN, RED, bar, fitted, grid, shown_value, text
+from dbtmagic.display.html import element
+from dbtmagic.display.sample import Sample
+from dbtmagic.display.table import report_table
+from dbtmagic.display.values import short_text
+from dbtmagic.display.view import (
+    AMBER,
+    GREEN,
+    MUTED,
+    RED,
+    View,
+    ViewOptions,
+    bar,
+    caption,
+    inline,
+    line,
+    text,
+    within_size_limit,
+)
+from dbtmagic.explore.diff import Diff
+from dbtmagic.explore.pairs import ColumnPair
 from dbtmagic.results.columns import python_values
 from dbtmagic.wording import count, cut, listing
-
-if TYPE_CHECKING:
-    from dbtmagic.explore.diff import Diff
-    from dbtmagic.explore.pairs import Pair
 
 _COLOURS = {"added": GREEN, "removed": RED, "changed": AMBER, "retyped": AMBER}
 _MOST_COLUMNS = 40
@@ -20,7 +31,7 @@ _MOST_ROWS = 5
 _LONGEST_VALUE = 60
 
 
-def diff_view(diff: Diff, most_rows: int = _MOST_ROWS) -> View:
+def diff_view(diff: Diff, options: ViewOptions) -> View:
     counts = diff.counts
     tally = [
         text(
@@ -30,32 +41,34 @@ def diff_view(diff: Diff, most_rows: int = _MOST_ROWS) -> View:
     ] + [text(f"{counts.unchanged:,} unchanged")]
     if diff.identical:
         tally = [text("No differences", f"color:{GREEN};font-weight:bold"), tally[-1]]
+    summary = inline(tally, " · ")
     head = View.joined(
-        View(" · ".join(p.text for p in tally), f"<div>{' · '.join(p.html for p in tally)}</div>"),
+        View(summary.text, element("div", summary.html)),
         caption(
             f"{diff.before} ({count(counts.before, 'row')}) → {diff.after} ({count(counts.after, 'row')})",
             f"by key {cut(listing(diff.key), 300)}" if diff.key else "no key, so whole rows were compared",
         ),
     )
 
-    def draw(room: float) -> View:
-        columns, rows = int(_MOST_COLUMNS * room) or 1, min(int(_MOST_ROWS * room) or 1, most_rows)
+    def draw(scale: float) -> View:
+        columns, rows = int(_MOST_COLUMNS * scale) or 1, min(int(_MOST_ROWS * scale) or 1, options.rows)
         parts = [head, _columns(diff, columns)]
         for kind in ("changed", "added", "removed"):
             if shown := min(rows, diff.examples[kind].num_rows):
                 table = (
-                    _changed(diff, shown, columns)
+                    _changed_rows(diff, shown, columns)
                     if kind == "changed"
-                    else _whole(diff, kind, shown, columns)
+                    else _whole_rows(diff, kind, shown, columns)
                 )
-                kept = f", {diff.examples[kind].num_rows:,} in .{kind}" * (shown < counts[kind])
-                title = f"{kind.capitalize()} rows" + f": {shown} of {counts[kind]:,} shown{kept}" * bool(
-                    kept
-                )
+                title = f"{kind.capitalize()} rows"
+                if shown < counts[kind]:
+                    title += (
+                        f": {shown} of {counts[kind]:,} shown, {diff.examples[kind].num_rows:,} in .{kind}"
+                    )
                 parts += [_heading(title), table]
         return View.joined(*parts)
 
-    return fitted(draw)
+    return within_size_limit(draw)
 
 
 def _heading(title: str) -> View:
@@ -70,7 +83,7 @@ def _columns(diff: Diff, most: int) -> View:
     notable = [pair for pair in diff.pairs if pair.status != "kept" or diff.changes.get(pair.name)]
     matched = diff.counts.changed + diff.counts.unchanged
 
-    def row(pair: Pair) -> list[View]:
+    def row(pair: ColumnPair) -> list[View]:
         types = dict.fromkeys(cut(column.type, 40) for column in (pair.before, pair.after) if column)
         changes, status = diff.changes.get(pair.name), pair.status.replace("kept", "")
         return [
@@ -83,40 +96,42 @@ def _columns(diff: Diff, most: int) -> View:
 
     if not notable:
         return View()
-    table = grid(
-        ["name", "", "type", "changed rows" * bool(diff.key), ""], list(map(row, notable[:most])), (3,)
+    table = report_table(
+        ["name", "", "type", "changed rows" if diff.key else "", ""], list(map(row, notable[:most])), (3,)
     )
     return View.joined(_heading("Columns"), table, _more_columns(len(notable) - most))
 
 
-def _whole(diff: Diff, kind: str, rows: int, most: int) -> View:
+def _whole_rows(diff: Diff, kind: str, rows: int, most: int) -> View:
     table = diff.examples[kind]
     sample = Sample(table.select(range(min(most, table.num_columns))), rows)
     return View.joined(sample.view(types=False), _more_columns(table.num_columns - len(sample.columns)))
 
 
-def _changed(diff: Diff, rows: int, most: int) -> View:
+def _changed_rows(diff: Diff, rows: int, most: int) -> View:
     table, width = diff.examples["changed"].slice(0, rows), len(diff.key)
 
     def shown(index: int) -> list[str]:
-        return [
-            shown_value(v, _LONGEST_VALUE) for v in python_values(table.column(index), table.field(index))
-        ]
+        return [short_text(v, _LONGEST_VALUE) for v in python_values(table.column(index), table.field(index))]
 
-    moved = [(number, name) for number, name in enumerate(diff.differing) if any(diff.differing[name][:rows])]
+    changed_columns = [
+        (number, name) for number, name in enumerate(diff.differing) if any(diff.differing[name][:rows])
+    ]
     columns = [
         [text(value, "font-weight:bold") for value in shown(index)] for index in range(min(width, most))
     ]
-    for number, name in moved[:most]:
+    for number, name in changed_columns[:most]:
         both = zip(
             shown(width + 2 * number), shown(width + 2 * number + 1), diff.differing[name], strict=False
         )
         columns.append(
             [_change(old, new) if differs else text(new, "opacity:.65") for old, new, differs in both]
         )
-    headings = [cut(name, 64) for name in (*diff.key[:most], *(name for _, name in moved[:most]))]
-    return View.joined(grid(headings, list(zip(*columns, strict=True))), _more_columns(len(moved) - most))
+    headings = [cut(name, 64) for name in (*diff.key[:most], *(name for _, name in changed_columns[:most]))]
+    return View.joined(
+        report_table(headings, list(zip(*columns, strict=True))), _more_columns(len(changed_columns) - most)
+    )
 
 
 def _change(old: str, new: str) -> View:
-    return View(f"{old} → {new}", f"{text(old, f'color:{RED}').html} → {text(new, f'color:{GREEN}').html}")
+    return inline([text(old, f"color:{RED}"), text(new, f"color:{GREEN}")], " → ")

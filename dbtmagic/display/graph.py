@@ -8,14 +8,28 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from dataclasses import dataclass
-from html import escape
 
 import networkx
+from markupsafe import Markup
 
-from dbtmagic.display.viewed import AMBER, BLUE, GREEN, GREY, RED
+from dbtmagic.display.html import BREAK, element, style_sheet
+from dbtmagic.display.view import (
+    AMBER,
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+)
 from dbtmagic.wording import cut
 
-_COLOURS = {"source": GREEN, "seed": GREEN, "session": AMBER, "stuck": RED, "fold": GREY, "exposure": GREY}
+_COLOURS = {
+    "source": GREEN,
+    "seed": GREEN,
+    "session": AMBER,
+    "unfollowed": RED,
+    "fold": GREY,
+    "exposure": GREY,
+}
 _HEIGHT, _ROW_GAP, _COLUMN_GAP, _LANE = 38, 10, 36, 2
 _LONGEST_TITLE, _LONGEST_DETAIL = 36, 44
 _SWEEPS = 4
@@ -32,14 +46,15 @@ _TEXT = "font-family:monospace;font-size:12px;line-height:16px;white-space:nowra
 
 @dataclass(frozen=True)
 class Box:
+    """A node of the picture, or a fold: one box that stands for many nodes."""
+
     title: str
     detail: str
     tooltip: str
     kind: str
     is_focus: bool = False
     is_faint: bool = False
-    holds: int = 0
-    """How many nodes are folded into it."""
+    folded_nodes: int = 0
 
 
 def columns_of(keys: list[str], links: list[tuple[str, str]]) -> dict[str, int]:
@@ -54,8 +69,8 @@ def columns_of(keys: list[str], links: list[tuple[str, str]]) -> dict[str, int]:
     return column
 
 
-def picture(boxes: dict[str, Box], links: list[tuple[str, str]], instead_of_lines: str) -> str:
-    """`instead_of_lines` is HTML that shows only where the page strips styles and SVG."""
+def picture(boxes: dict[str, Box], links: list[tuple[str, str]], fallback: Markup) -> Markup:
+    """`fallback` shows only where the page strips styles and SVG."""
     column = columns_of(list(boxes), links)
     # A line that passes a column takes a lane in it, so that it runs through no box. Siblings share lanes.
     routes = [
@@ -78,20 +93,21 @@ def picture(boxes: dict[str, Box], links: list[tuple[str, str]], instead_of_line
             rise, half = middle[end] - middle[start], _COLUMN_GAP // 2
             steps.append(f"c{half} 0 {half} {rise} {_COLUMN_GAP} {rise}")
             steps.append("m-4-3l4 3-4 3" if end in boxes else f"h{widths[column[end]]}")
-        paths.append(f'<path class="e{number[route[0]]} e{number[route[-1]]}" d="{"".join(steps)}"/>')
+        paths.append(element("path", class_=f"e{number[route[0]]} e{number[route[-1]]}", d="".join(steps)))
     width, height = lefts[-1] - _COLUMN_GAP, max(middle.values()) + _HEIGHT // 2 + 4
     drawn = [
         _box(box, number[key], lefts[column[key]], middle[key] - _HEIGHT // 2, widths[column[key]])
         for key, box in sorted(boxes.items(), key=lambda item: (column[item[0]], middle[item[0]]))
     ]
-    lit = ",".join(f".dbtmagic-graph:has(>.b{index}:hover) .e{index}" for index in number.values())
+    hovered = ",".join(f".dbtmagic-graph:has(>.b{index}:hover) .e{index}" for index in number.values())
+    lines = element("svg", *paths, width=width, height=height, style="display:block;max-width:none")
+    style = f"position:relative;width:{width}px;height:{height}px;{_TEXT}"
     return (
-        f"<style>{_STYLE}{lit}{{opacity:1;stroke-width:2}}</style>"
-        f'<div style="overflow:auto"><div class="dbtmagic-graph" '
-        f'style="position:relative;width:{width}px;height:{height}px;{_TEXT}">'
-        f'<svg width="{width}" height="{height}" style="display:block;max-width:none">{"".join(paths)}</svg>'
-        f"{''.join(drawn)}</div></div>"
-        f'<div class="dbtmagic-without-lines">{instead_of_lines}</div>'
+        style_sheet(f"{_STYLE}{hovered}{{opacity:1;stroke-width:2}}")
+        + element(
+            "div", element("div", lines, *drawn, class_="dbtmagic-graph", style=style), style="overflow:auto"
+        )
+        + element("div", fallback, class_="dbtmagic-without-lines")
     )
 
 
@@ -129,17 +145,14 @@ def _width(box: Box) -> int:
     )
 
 
-def _box(box: Box, number: int, left: int, top: int, width: int) -> str:
+def _box(box: Box, number: int, left: int, top: int, width: int) -> Markup:
     colour = _COLOURS.get(box.kind, BLUE)
     line = "dashed" if box.kind in ("ephemeral", "fold") else "solid"
     style = (
         f"position:absolute;left:{left}px;top:{top}px;width:{width}px;height:{_HEIGHT}px;"
         f"border:{1 + box.is_focus}px {line} {colour};background:{colour}{'44' if box.is_focus else '1a'}"
-        + ";opacity:.55"
-        * box.is_faint
     )
-    return (
-        f'<div class="b{number}" style="{style}" title="{escape(cut(box.tooltip, 400))}">'
-        f"{escape(cut(box.title, _LONGEST_TITLE))}<br>"
-        f"<small>{escape(cut(box.detail, _LONGEST_DETAIL))}</small></div>"
-    )
+    if box.is_faint:
+        style += ";opacity:.55"
+    label = (cut(box.title, _LONGEST_TITLE), BREAK, element("small", cut(box.detail, _LONGEST_DETAIL)))
+    return element("div", *label, class_=f"b{number}", style=style, title=cut(box.tooltip, 400))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from html import escape
+from markupsafe import escape
 
+from dbtmagic.display.html import element
 from dbtmagic.display.view import CODE, View
 from dbtmagic.wording import shorten
 
@@ -23,13 +24,11 @@ _MOST_COLOURED = 30_000
 def highlighted(text: str, language: str = "sql", longest: int = 8000) -> View:
     from pygments.lexers import get_lexer_by_name
 
-    text = shorten(text.strip("\n"), longest)
+    text = shorten(str(text).strip("\n"), longest)
     pieces, size = [], 0
     for kind, token in get_lexer_by_name(language, ensurenl=False).get_tokens(text):
         colour = next((_COLOURS[name] for name in kind if name in _COLOURS), None)
-        piece = escape(token, quote=False)
-        pieces.append(
-            f'<span style="color:{colour}">{piece}</span>' if colour and size < _MOST_COLOURED else piece
-        )
+        is_coloured = colour and size < _MOST_COLOURED
+        pieces.append(element("span", token, style=f"color:{colour}") if is_coloured else escape(token))
         size += len(pieces[-1])
-    return View(text, f'<pre style="{CODE}">{"".join(pieces)}</pre>')
+    return View(text, element("pre", *pieces, style=CODE))

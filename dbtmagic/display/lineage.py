@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
+from dbtmagic.display.folding import boxes_of
 from dbtmagic.display.graph import Box, columns_of, picture
-from dbtmagic.display.view import View, caption, code
-from dbtmagic.display.viewed import fitted
+from dbtmagic.display.view import (
+    View,
+    ViewOptions,
+    caption,
+    code,
+    within_size_limit,
+)
+from dbtmagic.explore.lineage import Lineage
 from dbtmagic.wording import count, cut, listing
-
-if TYPE_CHECKING:
-    from dbtmagic.explore.lineage import Lineage
 
 _MOST_NOTES = 10
 
 
-def lineage_view(lineage: Lineage) -> View:
-    return fitted(lambda room: _draw(lineage, room))
+def lineage_view(lineage: Lineage, options: ViewOptions) -> View:
+    return within_size_limit(lambda scale: _draw(lineage, scale))
 
 
-def _draw(lineage: Lineage, room: float) -> View:
-    boxes, links = lineage.boxes(room)
+def _draw(lineage: Lineage, scale: float) -> View:
+    boxes, links = boxes_of(lineage, scale)
     members = lineage.members.values()
-    held = sum(box.holds for box in boxes.values() if not box.is_faint)
+    folded = sum(box.folded_nodes for box in boxes.values() if not box.is_faint)
     defined = sum(node.session for node in members)
-    faint = sum(box.holds or 1 for box in boxes.values() if box.is_faint)
+    faint = sum(box.folded_nodes or 1 for box in boxes.values() if box.is_faint)
     notes = [f"{node.name}: {cut(node.note, 300)}" for node in members if node.note]
     listed = _listing(boxes, links)
     return View.joined(
@@ -33,9 +36,9 @@ def _draw(lineage: Lineage, room: float) -> View:
         caption(
             cut(lineage.title, 200),
             count(len(members), "column" if lineage.of_column else "node"),
-            f"{defined:,} defined in the session" * bool(defined),
-            f"{count(faint, 'neighbour')} outside the selection" * bool(faint),
-            f"{held:,} folded, with only their main lines; all are in .nodes and .edges" * bool(held),
+            f"{defined:,} defined in the session" if defined else "",
+            f"{count(faint, 'neighbour')} outside the selection" if faint else "",
+            f"{folded:,} folded, with only their main lines; all are in .nodes and .edges" if folded else "",
         ),
         *map(caption, notes[:_MOST_NOTES]),
     )
@@ -46,8 +49,9 @@ def _listing(boxes: dict[str, Box], links: list[tuple[str, str]]) -> str:
     for parent, child in links:
         parents[child].append(cut(boxes[parent].title, 80))
     column = columns_of(list(boxes), links)
-    return "\n".join(
-        f"{cut(box.title, 80)} [{cut(box.detail, 200)}{', not selected' * box.is_faint}]"
-        + f" ← {listing(parents[key])}" * bool(parents[key])
-        for key, box in sorted(boxes.items(), key=lambda item: column[item[0]])
-    )
+    lines = []
+    for key, box in sorted(boxes.items(), key=lambda item: column[item[0]]):
+        detail = cut(box.detail, 200) + (", not selected" if box.is_faint else "")
+        reads = f" ← {listing(parents[key])}" if parents[key] else ""
+        lines.append(f"{cut(box.title, 80)} [{detail}]{reads}")
+    return "\n".join(lines)

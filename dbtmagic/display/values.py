@@ -1,49 +1,23 @@
-"""Values as text, with every digit."""
+"""Values as a view shows them: with every digit, and with secrets masked."""
 
 from __future__ import annotations
-
-from decimal import Decimal
-from typing import Any
 
 import pyarrow as pa
 
 from dbtmagic.display.masking import masked
 from dbtmagic.results import columns
-
-NULL = "NULL"
-
-
-def texts(column: pa.ChunkedArray, field: pa.Field) -> list[str | None]:
-    """The exact text of each value; `None` for NULL."""
-    return [None if value is None else value_text(value) for value in columns.python_values(column, field)]
+from dbtmagic.results.quoting import quoted_if_ambiguous
+from dbtmagic.results.texts import NULL, texts, value_text
+from dbtmagic.wording import cut
 
 
-def value_text(value: Any) -> str:
-    if isinstance(value, str):
-        return masked(value)
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, Decimal):
-        return format(value, "f")
-    if isinstance(value, pa.MonthDayNano):
-        return columns.interval_text(value)
-    if isinstance(value, bytes):
-        return masked(repr(value)[2:-1])
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_inner(key)}: {_inner(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_inner, value)) + "]"
-    return str(value)
+def masked_texts(column: pa.ChunkedArray, field: pa.Field) -> list[str | None]:
+    """The whole text of each value; `None` for NULL."""
+    return texts(column, field, masked)
 
 
-def _inner(value: Any) -> str:
-    return NULL if value is None else repr(masked(value)) if isinstance(value, str) else value_text(value)
-
-
-def unmistakable(text: str) -> str:
-    """Quote text that would otherwise pass for NULL, for nothing, or for other text."""
-    is_plain = text and text.isprintable() and text == text.strip() and text.upper() != NULL
-    return text if is_plain else repr(text)
+def short_text(value: object, length: int) -> str:
+    return NULL if value is None else quoted_if_ambiguous(cut(value_text(value, masked), length))
 
 
 def is_numeric(field: pa.Field) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import sqlglot
 from sqlglot import exp
@@ -12,9 +11,11 @@ from sqlglot.lineage import lineage
 from sqlglot.optimizer.qualify import qualify
 
 from dbtmagic.engine import graph
+from dbtmagic.engine.node_types import RelationNode, SeedNode, SourceDefinition
 from dbtmagic.errors import DbtMagicError, UsageError
+from dbtmagic.explore.explorer import Explorer
 from dbtmagic.explore.lineage import Lineage, Node, node_of
-from dbtmagic.explore.subjects import Explorer
+from dbtmagic.explore.names import no_such_model
 from dbtmagic.warehouses import sqltext
 from dbtmagic.warehouses.gate import failed_statement
 from dbtmagic.wording import did_you_mean
@@ -27,13 +28,15 @@ class _Model:
     """A node's query, in which each parent is a table named by a key of `parents`; or why there is none."""
 
     query: exp.Query | None = None
-    parents: dict[str, Any] = field(default_factory=dict)
+    parents: dict[str, RelationNode] = field(default_factory=dict)
     problem: str = ""
     spellings: dict[str, str] = field(default_factory=dict)
     """Each name in `query`, as the model wrote it."""
 
 
 class ColumnFollower:
+    """Makes the lineage of one column. `defined` has the unique ids of the nodes that the session defined."""
+
     def __init__(self, explorer: Explorer, defined: set[str]) -> None:
         self._explorer, self._defined = explorer, defined
         self._dialect = explorer.project.connection.warehouse.dialect
@@ -54,7 +57,7 @@ class ColumnFollower:
             pending += sources
         return Lineage(given, members, list(dict.fromkeys(links)), list(members)[:1], of_column=True)
 
-    def _start(self, given: str) -> tuple[Any, str]:
+    def _start(self, given: str) -> tuple[RelationNode, str]:
         project = self._explorer.project
         for cut in reversed([index for index, character in enumerate(given) if character == "."]):
             for node in graph.named(project, given[:cut]):
@@ -66,11 +69,9 @@ class ColumnFollower:
                 return node, self._spelled(node, column)
         if "." not in given:
             raise UsageError(f"--column takes MODEL.COLUMN, as in orders.amount, not {given!r}.")
-        name = given.rpartition(".")[0]
-        known = list(map(graph.label, graph.relational(project)))
-        raise UsageError(f"There is no model named {name!r}.", did_you_mean(name, known))
+        raise no_such_model(given.rpartition(".")[0], graph.relational(project))
 
-    def _step(self, node: Any, column: str) -> tuple[Node, list[tuple[Any, str]]]:
+    def _step(self, node: RelationNode, column: str) -> tuple[Node, list[tuple[RelationNode, str]]]:
         """How one node makes a column, and the columns of its parents that go into it."""
         step, model = node_of(node, self._defined), self._model(node)
         if column.lower() in map(str.lower, graph.snapshot_columns(node)):
@@ -83,7 +84,9 @@ class ColumnFollower:
         except SqlglotError as error:
             unknown = [graph.label(p) for p in model.parents.values() if self._columns_of(p) is None]
             reason = (
-                f"the columns of {unknown[0]} are not known" if unknown else f"sqlglot says: {_gist(error)}"
+                f"the columns of {unknown[0]} are not known"
+                if unknown
+                else f"sqlglot says: {_first_line(error)}"
             )
             return replace(step, note=f"cannot follow: {reason}"), []
         sources, lost, expressions = [], [], []
@@ -106,10 +109,10 @@ class ColumnFollower:
         expression = self._explorer.project.scrubber("; ".join(dict.fromkeys(expressions)))
         return replace(step, expression=expression, note=note), sources
 
-    def _spelled(self, node: Any, column: str) -> str:
+    def _spelled(self, node: RelationNode, column: str) -> str:
         return next((name for name in self._columns_of(node) or () if name.lower() == column.lower()), column)
 
-    def _schema(self, model: _Model, wanted: str | None = None) -> dict[str, Any]:
+    def _schema(self, model: _Model, wanted: str | None = None) -> dict[str, object]:
         tables = {
             table: [name.lower() for name in self._columns_of(parent) or ()]
             for table, parent in model.parents.items()
@@ -125,7 +128,7 @@ class ColumnFollower:
     def _quoted(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self._dialect)
 
-    def _columns_of(self, node: Any) -> list[str] | None:
+    def _columns_of(self, node: RelationNode) -> list[str] | None:
         """By a model's present SQL where that says, or else by what is built."""
         if node.unique_id not in self._columns:
             self._columns[node.unique_id] = None  # In case models refer to each other in a circle.
@@ -152,22 +155,22 @@ class ColumnFollower:
         spellings = {name.lower(): name for names in inherited for name in names} | model.spellings
         return [spellings.get(name, name) for name in query.named_selects]
 
-    def _built(self, node: Any) -> list[str] | None:
+    def _built(self, node: RelationNode) -> list[str] | None:
         try:
             found = self._explorer.columns_of(node.relation_name) if node.relation_name else []
-        except Exception as error:
+        except Exception as error:  # Each driver has its own errors. Only a statement's is taken.
             if failed_statement(error) is None:
                 raise
             return None
         return [column.name for column in found] or None
 
-    def _model(self, node: Any) -> _Model:
+    def _model(self, node: RelationNode) -> _Model:
         if node.unique_id not in self._models:
             self._models[node.unique_id] = self._read(node)
         return self._models[node.unique_id]
 
-    def _read(self, node: Any) -> _Model:
-        if node.resource_type in ("seed", "source"):
+    def _read(self, node: RelationNode) -> _Model:
+        if isinstance(node, SeedNode | SourceDefinition):
             return _Model()
         if node.language == "python":
             return _Model(problem="cannot follow: it is a Python model")
@@ -175,14 +178,14 @@ class ColumnFollower:
             sql = sqltext.without_byte_order_marks(self._explorer.compiled(node), self._dialect)
             query = sqlglot.parse_one(sql, dialect=self._dialect)
         except DbtMagicError as error:
-            return _Model(problem=f"cannot follow: it does not compile ({_gist(error.message)})")
+            return _Model(problem=f"cannot follow: it does not compile ({_first_line(error.message)})")
         except SqlglotError as error:
-            return _Model(problem=f"cannot follow: sqlglot cannot read its SQL ({_gist(error)})")
+            return _Model(problem=f"cannot follow: sqlglot cannot read its SQL ({_first_line(error)})")
         if not isinstance(query, exp.Query):
             return _Model(problem="cannot follow: sqlglot does not read its SQL as a query")
         return self._with_parents_named(query, graph.parents(self._explorer.project, node))
 
-    def _with_parents_named(self, query: exp.Query, parents: list[Any]) -> _Model:
+    def _with_parents_named(self, query: exp.Query, parents: list[RelationNode]) -> _Model:
         """Names lose their case, an ephemeral model's CTE is dropped, and each parent gets a plain name."""
         model = _Model(query)
         for identifier in query.find_all(exp.Identifier):
@@ -203,11 +206,11 @@ class ColumnFollower:
                 table.set("catalog", None)
         return model
 
-    def _spellings(self, node: Any) -> list[list[str]]:
+    def _spellings(self, node: RelationNode) -> list[list[str]]:
         """The parts of each name by which compiled SQL may read a node."""
         if node.is_ephemeral_model:
             return [[f"{_EPHEMERAL}{node.identifier}".lower()]]
-        names = {node.relation_name, self._explorer.referred(node)}
+        names = {str(node.relation_name), self._explorer.referred(node)}
         return [
             [part.name.lower() for part in exp.to_table(name, dialect=self._dialect).parts] for name in names
         ]
@@ -230,11 +233,12 @@ def _deduced(query: exp.Query, tables: dict[str, list[str]], wanted: str) -> dic
     aliases = {table.alias for table in unknown}
     names = [c.name for c in query.find_all(exp.Column) if c.table in aliases or c.name not in elsewhere]
     names += [name.name for join in query.find_all(exp.Join) for name in join.args.get("using") or ()]
-    names += [wanted] * (wanted not in elsewhere)
+    if wanted not in elsewhere:
+        names.append(wanted)
     return {unknown[0].name: [name for name in names if name != "*"]}
 
 
-def _key(node: Any, column: str) -> str:
+def _key(node: RelationNode, column: str) -> str:
     return f"{node.unique_id}.{column.lower()}"
 
 
@@ -248,5 +252,5 @@ def _plain(expression: exp.Expr, dialect: str | None) -> str:
     return plain.sql(dialect, normalize_functions="lower", comments=False)
 
 
-def _gist(error: object) -> str:
+def _first_line(error: object) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".")[:200]

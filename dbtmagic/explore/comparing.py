@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 
-from dbtmagic.display import values
 from dbtmagic.errors import UsageError
 from dbtmagic.explore.dialects import Kind
-from dbtmagic.explore.pairs import Pair, any_of
-from dbtmagic.explore.subjects import Explorer, Subject
+from dbtmagic.explore.explorer import Explorer, Subject
+from dbtmagic.explore.pairs import ColumnPair, any_of
 from dbtmagic.results.columns import distinct_names
+from dbtmagic.results.quoting import quoted_if_ambiguous
+from dbtmagic.results.texts import NULL, texts
 from dbtmagic.wording import count, listing, shorten
 
 _MOST_REPEATS_SHOWN = 5
@@ -42,6 +42,8 @@ class Counts:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """What the warehouse found."""
+
     counts: Counts
     examples: dict[str, pa.Table]
     """The first rows that were added, removed and changed."""
@@ -52,12 +54,14 @@ class Comparison:
 
 
 class ByKey:
-    def __init__(self, explorer: Explorer, before: Subject, after: Subject, keys: list[Pair]) -> None:
+    """Compares the rows that have the same key."""
+
+    def __init__(self, explorer: Explorer, before: Subject, after: Subject, keys: list[ColumnPair]) -> None:
         self._explorer, self._dialect = explorer, explorer.dialect
         self._subjects = {"side_before": before, "side_after": after}
         self._keys = keys
 
-    def compare(self, pairs: list[Pair], limit: int) -> Comparison:
+    def compare(self, pairs: list[ColumnPair], limit: int) -> Comparison:
         # Checked first, since a join on a key that repeats on both sides can make endless rows.
         rows = self._count_unique("side_before")
         compared = [p for p in pairs if p.before and p.after and p not in self._keys]
@@ -116,9 +120,9 @@ class ByKey:
             f"select * from {groups} where n > 1 order by n desc, {order} limit {_MOST_REPEATS_SHOWN}"
         )
         lines = []
-        for *key, times in zip(*map(values.texts, worst.columns, worst.schema), strict=True):
-            texts = (values.NULL if t is None else values.unmistakable(shorten(t, 100)) for t in key)
-            named = (f"{pair.name} = {text}" for pair, text in zip(self._keys, texts, strict=True))
+        for *key, times in zip(*map(texts, worst.columns, worst.schema), strict=True):
+            shown_key = (NULL if t is None else quoted_if_ambiguous(shorten(t, 100)) for t in key)
+            named = (f"{pair.name} = {text}" for pair, text in zip(self._keys, shown_key, strict=True))
             lines.append(f"  {', '.join(named)}: {int(times or 0):,} rows")
         raise UsageError(
             f"The key ({listing([pair.name for pair in self._keys])}) does not tell the rows of "
@@ -127,7 +131,7 @@ class ByKey:
             "Name other columns with --key, or compare whole rows with --no-key.",
         )
 
-    def _statement(self, batch: list[Pair], compared: list[Pair], limit: int) -> str:
+    def _statement(self, batch: list[ColumnPair], compared: list[ColumnPair], limit: int) -> str:
         """One join gives the totals, repeated beside each example row.
 
         For the column at each index, b and a are its values before and after, d says whether they differ,
@@ -182,7 +186,7 @@ order by outcome, {order}
 
 
 def compare_whole_rows(
-    explorer: Explorer, before: Subject, after: Subject, shared: list[Pair], limit: int
+    explorer: Explorer, before: Subject, after: Subject, shared: list[ColumnPair], limit: int
 ) -> Comparison:
     """Rows are counted on each side, so that a third copy of a row that was there twice is one added row."""
     dialect, sides = explorer.dialect, []
@@ -238,6 +242,8 @@ order by {names}
     return Comparison(Counts(added, removed, 0, rows - removed), tables, {}, {})
 
 
-def _rows(table: pa.Table | pa.ChunkedArray, outcomes: list[str | None], outcome: str) -> Any:
+def _rows(
+    table: pa.Table | pa.ChunkedArray, outcomes: list[str | None], outcome: str
+) -> pa.Table | pa.ChunkedArray:
     """The rows of one outcome, which lie together."""
     return table.slice(outcomes.index(outcome) if outcome in outcomes else 0, outcomes.count(outcome))

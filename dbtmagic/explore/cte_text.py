@@ -48,6 +48,8 @@ class Cte:
 
 @dataclass(frozen=True)
 class Join:
+    """One join. Its ranges are indexes of tokens."""
+
     words: frozenset[str]
     """Such as LEFT and OUTER."""
     left: range
@@ -59,6 +61,8 @@ class Join:
 
 
 class Outline:
+    """The CTEs and joins of one query, found in its tokens."""
+
     def __init__(self, sql: str, dialect: str | None) -> None:
         self._sql = sql
         self._tokens = sqltext.tokens(sql, dialect)
@@ -168,7 +172,9 @@ class Outline:
     def _assemble(self, levels: list[tuple[Clause, list[Cte]]], select: str) -> str:
         pieces, position = [], 0
         for depth, (clause, ctes) in enumerate(levels):
-            pieces.append("select * from (" * bool(depth) + "with " + "recursive " * clause.is_recursive)
+            if depth:
+                pieces.append("select * from (")
+            pieces.append("with recursive " if clause.is_recursive else "with ")
             for cte in ctes:
                 if self._types[cte.query.start] in _WRITES:
                     raise UsageError(f"The CTE {cte.path} writes to a table, so it is not run on its own.")

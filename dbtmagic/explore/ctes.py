@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
 from dbtmagic.engine import graph
+from dbtmagic.engine.node_types import ModelNode
 from dbtmagic.explore.cte_text import Cte, Join, Outline
-from dbtmagic.explore.subjects import Explorer
+from dbtmagic.explore.explorer import Explorer
 from dbtmagic.warehouses.gate import failed_statement
 from dbtmagic.wording import count
 
@@ -26,21 +27,46 @@ _DTYPES = {
 }
 
 
-def count_ctes(explorer: Explorer, node: Any) -> pd.DataFrame:
-    """A row for each CTE. The model's own select is described in `attrs["final"]`."""
+@dataclass(frozen=True)
+class CteCount:
+    """The size of one CTE, and what its joins do to the number of rows."""
+
+    name: str
+    rows: int
+    columns: int
+    seconds: float
+    mark: str
+    note: str
+
+
+@dataclass(frozen=True)
+class CteCounts:
+    """A model's CTEs, and its final select."""
+
+    model: str
+    ctes: list[CteCount]
+    final: CteCount
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each CTE. The final select is described in `attrs["final"]`."""
+        frame = pd.DataFrame(list(map(asdict, self.ctes)), columns=list(_DTYPES)).astype(_DTYPES)
+        frame.attrs.update(subject=self.model, final=asdict(self.final))
+        return frame
+
+
+def count_ctes(explorer: Explorer, node: ModelNode) -> CteCounts:
     outline = Outline(explorer.model_sql(node), explorer.project.connection.warehouse.dialect)
-    steps: list[dict[str, Any]] = []
+    steps: list[CteCount] = []
     for cte in [*outline.ctes, None]:
         try:
             steps.append(_Step(explorer, outline, cte).measure())
-        except Exception as error:
-            counted = ", ".join(f"{step['name']} has {count(step['rows'], 'row')}" for step in steps[-10:])
-            where = f"the CTE {cte.path}" if cte else f"the {FINAL}"
-            error.add_note(f"This is in {where}." + f" Before it, {counted}." * bool(counted))
+        except Exception as error:  # Each driver has its own errors. All are raised again.
+            note = f"This is in the CTE {cte.path}." if cte else f"This is in the {FINAL}."
+            if counted := ", ".join(f"{step.name} has {count(step.rows, 'row')}" for step in steps[-10:]):
+                note += f" Before it, {counted}."
+            error.add_note(note)
             raise
-    frame = pd.DataFrame(steps[:-1], columns=list(_DTYPES)).astype(_DTYPES)
-    frame.attrs.update(subject=graph.label(node), final=steps[-1])
-    return frame
+    return CteCounts(graph.label(node), steps[:-1], steps[-1])
 
 
 class _Step:
@@ -50,7 +76,7 @@ class _Step:
         self._explorer, self._outline, self._cte = explorer, outline, cte
         self._counts: dict[range, int] = {}
 
-    def measure(self) -> dict[str, Any]:
+    def measure(self) -> CteCount:
         outline, cte = self._outline, self._cte
         final = partial(outline.select_from, None, tokens=outline.query, is_query=True)
         select = partial(outline.select, cte) if cte else final
@@ -59,14 +85,14 @@ class _Step:
         rows = self._explorer.count(select("count(*)"))
         seconds = round(time.perf_counter() - started, 4)
         marks = [] if cte and outline.is_recursive(cte) else list(self._marks(rows))
-        return {
-            "name": cte.path if cte else FINAL,
-            "rows": rows,
-            "columns": columns,
-            "seconds": seconds,
-            "mark": ", ".join(dict.fromkeys(mark for mark, _ in marks)),
-            "note": "; ".join(note for _, note in marks),
-        }
+        return CteCount(
+            name=cte.path if cte else FINAL,
+            rows=rows,
+            columns=columns,
+            seconds=seconds,
+            mark=", ".join(dict.fromkeys(mark for mark, _ in marks)),
+            note="; ".join(note for _, note in marks),
+        )
 
     def _marks(self, rows: int) -> Iterator[tuple[str, str]]:
         """Each join is counted on its own, since a later `where` or `group by` would hide what it does."""
@@ -79,7 +105,7 @@ class _Step:
                 # A comma or cross join has its condition in `where`, and may be endless without it.
                 after = self._count(join.whole) if join.has_condition else rows
                 is_multiplied = after > before and after > self._most_without_repeats(join, before)
-            except Exception as error:
+            except Exception as error:  # Each driver has its own errors. Only a statement's is taken.
                 if failed_statement(error) is None:
                     raise
                 # A join may not stand alone, as where its condition reads an alias of the select list.

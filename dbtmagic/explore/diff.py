@@ -9,24 +9,23 @@ from functools import cached_property
 import pandas as pd
 import pyarrow as pa
 
-from dbtmagic.display.view import View
-from dbtmagic.display.viewed import Viewed
 from dbtmagic.errors import UsageError
 from dbtmagic.explore.comparing import ByKey, Comparison, compare_whole_rows
-from dbtmagic.explore.pairs import Pair, declared_key, given_key, paired
-from dbtmagic.explore.subjects import Explorer, Subject
+from dbtmagic.explore.displayable import Displayable
+from dbtmagic.explore.explorer import Explorer, Subject
+from dbtmagic.explore.pairs import ColumnPair, declared_key, given_key, paired
 from dbtmagic.results.frames import to_frame
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Diff(Comparison, Viewed):
+class Diff(Displayable, Comparison):
     """`added`, `removed` and `changed` hold the first `limit` rows of each kind. `counts` are of all rows."""
 
     before: str
     after: str
     key: list[str]
     limit: int
-    pairs: list[Pair]
+    pairs: list[ColumnPair]
     decimals: str
 
     @cached_property
@@ -60,11 +59,6 @@ class Diff(Comparison, Viewed):
         counts = self.counts
         same_columns = all(pair.status == "kept" for pair in self.pairs)
         return same_columns and not (counts.added or counts.removed or counts.changed)
-
-    def view(self) -> View:
-        from dbtmagic.display.diff import diff_view
-
-        return diff_view(self)
 
 
 def diff(explorer: Explorer, before: Subject, after: Subject, key: Sequence[str] | None, limit: int) -> Diff:

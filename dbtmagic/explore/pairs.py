@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 from dbtmagic.engine import graph
 from dbtmagic.errors import UsageError
-from dbtmagic.explore.dialects import NUMBERS, Column, Dialect, Kind
-from dbtmagic.explore.subjects import Explorer, Subject
+from dbtmagic.explore.dialects import NUMBERS, Dialect, Kind, SqlColumn
+from dbtmagic.explore.explorer import Explorer, Subject
 from dbtmagic.wording import did_you_mean
 
 
 @dataclass(frozen=True)
-class Pair:
+class ColumnPair:
     """A column of either side or of both."""
 
-    before: Column | None
-    after: Column | None
+    before: SqlColumn | None
+    after: SqlColumn | None
 
     @property
     def name(self) -> str:
@@ -42,8 +42,8 @@ class Pair:
             ]
         if self.status == "kept":
             return [dialect.comparable(sql, column)]
-        if kinds == {Kind.MOMENT} or kinds <= NUMBERS - {Kind.FLOAT}:
-            return dialect.beside(sql, column, other)
+        if kinds == {Kind.DATETIME} or kinds <= NUMBERS - {Kind.FLOAT}:
+            return dialect.common_forms(sql, column, other)
         return [dialect.double(sql) if kinds <= NUMBERS else dialect.text(sql, column)]
 
     def differs(self, dialect: Dialect) -> str:
@@ -51,7 +51,7 @@ class Pair:
         return any_of([f"{before} is distinct from {after}" for before, after in both])
 
 
-def paired(before: list[Column], after: list[Column]) -> list[Pair]:
+def paired(before: list[SqlColumn], after: list[SqlColumn]) -> list[ColumnPair]:
     """Columns are paired by name, and then by name in any case."""
     exact = {column.name: column for column in before}
     matched = {column.name: exact.pop(column.name) for column in after if column.name in exact}
@@ -59,28 +59,28 @@ def paired(before: list[Column], after: list[Column]) -> list[Pair]:
     for column in after:
         if column.name not in matched and (name := loose.pop(column.name.lower(), None)):
             matched[column.name] = exact.pop(name)
-    return [Pair(matched.get(c.name), c) for c in after] + [Pair(c, None) for c in exact.values()]
+    return [ColumnPair(matched.get(c.name), c) for c in after] + [ColumnPair(c, None) for c in exact.values()]
 
 
-def _pair_named(name: str, pairs: list[Pair]) -> Pair | None:
+def _pair_named(name: str, pairs: list[ColumnPair]) -> ColumnPair | None:
     exact = (pair for pair in pairs if pair.name == name)
     loose = (pair for pair in pairs if pair.name.lower() == name.strip('"`').lower())
     return next(exact, None) or next(loose, None)
 
 
-def given_key(names: Sequence[str], pairs: list[Pair]) -> list[Pair]:
+def given_key(names: Sequence[str], pairs: list[ColumnPair]) -> list[ColumnPair]:
     keys = []
     for given in names:
         for name in [given] if _pair_named(given, pairs) else filter(None, map(str.strip, given.split(","))):
             if not (pair := _pair_named(name, pairs)):
                 raise UsageError(f"There is no column {name!r}.", did_you_mean(name, (p.name for p in pairs)))
             if not (pair.before and pair.after):
-                raise UsageError(f"Column {name!r} was {pair.status}, and a key must be on both sides.")
+                raise UsageError(f"SqlColumn {name!r} was {pair.status}, and a key must be on both sides.")
             keys.append(pair)
     return list(dict.fromkeys(keys))
 
 
-def declared_key(explorer: Explorer, shared: list[Pair], *subjects: Subject) -> list[Pair]:
+def declared_key(explorer: Explorer, shared: list[ColumnPair], *subjects: Subject) -> list[ColumnPair]:
     for node in filter(None, (subject.node for subject in subjects)):
         for names in graph.declared_keys(explorer.project, node):
             keys = [pair for name in names if (pair := _pair_named(name, shared))]

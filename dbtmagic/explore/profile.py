@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from dbtmagic.explore.dialects import NUMBERS, Column, Dialect, Kind
-from dbtmagic.explore.subjects import Explorer, Subject
+from dbtmagic.explore.dialects import NUMBERS, Dialect, Kind, SqlColumn
+from dbtmagic.explore.explorer import Explorer, Subject
 from dbtmagic.results.columns import python_values
 
 MOST_COMMON = 5
@@ -23,6 +23,8 @@ _HUGE, _SHRINK = "1e280", 2**62
 
 @dataclass
 class ColumnProfile:
+    """The counts, range and distribution of one column."""
+
     name: str
     type: str
     rows: int = 0
@@ -36,9 +38,24 @@ class ColumnProfile:
     histogram: list[int] | None = None
 
 
-def profile(explorer: Explorer, subject: Subject) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Profile:
+    """The profile of each column of the table that `table` names."""
+
+    table: str
+    columns: list[ColumnProfile]
+
+    def to_frame(self) -> pd.DataFrame:
+        dtypes = dict.fromkeys(("rows", "nulls", "nans", "distinct"), "int64") | {"mean": "float64"}
+        frame = pd.DataFrame([vars(column) for column in self.columns], dtype=object)
+        frame = frame.astype(dtypes | {"name": "str", "type": "str"})
+        frame.attrs["subject"] = self.table
+        return frame
+
+
+def profile(explorer: Explorer, subject: Subject) -> Profile:
     profiles = {column.name: ColumnProfile(column.name, column.type) for column in subject.columns}
-    by_type: dict[object, list[Column]] = defaultdict(list)
+    by_type: dict[object, list[SqlColumn]] = defaultdict(list)
     for column in subject.columns:
         has_own_scale = column.kind is Kind.DECIMAL and "(" not in column.type
         by_type[column if has_own_scale else column.type].append(column)
@@ -53,14 +70,10 @@ def profile(explorer: Explorer, subject: Subject) -> pd.DataFrame:
                 parts[int(part["col"])].append(part)
             for index, found in parts.items():
                 _fill(profiles[batch[index].name], batch[index].kind, found)
-    dtypes = dict.fromkeys(("rows", "nulls", "nans", "distinct"), "int64") | {"mean": "float64"}
-    frame = pd.DataFrame([vars(each) for each in profiles.values()], dtype=object)
-    frame = frame.astype(dtypes | {"name": "str", "type": "str"})
-    frame.attrs["subject"] = subject.label
-    return frame
+    return Profile(subject.label, list(profiles.values()))
 
 
-def _statement(dialect: Dialect, source: str, columns: list[Column]) -> str:
+def _statement(dialect: Dialect, source: str, columns: list[SqlColumn]) -> str:
     """Columns of one type are stacked and grouped by value once, and all else is read from those groups.
 
     Each row has a column's totals, and either one of its common values or one bin.
@@ -79,7 +92,7 @@ def _statement(dialect: Dialect, source: str, columns: list[Column]) -> str:
         f"{dialect.double('val')} = {dialect.nan()}" if first.kind in (Kind.FLOAT, Kind.DECIMAL) else "1 = 0"
     )
     position = dialect.double(
-        "val" if first.kind in NUMBERS else dialect.seconds("val") if first.kind is Kind.MOMENT else "null"
+        "val" if first.kind in NUMBERS else dialect.seconds("val") if first.kind is Kind.DATETIME else "null"
     )
     is_finite = f"{position} between -{_LARGEST_DOUBLE} and {_LARGEST_DOUBLE}"
     ranked = "null" if first.kind in (Kind.BOOLEAN, Kind.OTHER) else f"case when not {is_nan} then val end"

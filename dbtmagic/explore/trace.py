@@ -10,16 +10,17 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from dbtmagic.core.querying import Compiled
-from dbtmagic.display.view import View
-from dbtmagic.display.viewed import Viewed
 from dbtmagic.engine.project import Project
 from dbtmagic.engine.tracing import Call, Recorder
 from dbtmagic.errors import Place
+from dbtmagic.explore.displayable import Displayable
 from dbtmagic.results.outcomes import QueryOutcome, Statement
 
 
 @dataclass(repr=False, eq=False)
-class Trace(Viewed):
+class Trace(Displayable):
+    """What a query cell did: its macro calls, its statements, and the SQL that it compiled to."""
+
     source: str
     steps: list[Call | Statement] = field(default_factory=list)
     """The cell's own calls and statements, in order. Each call has steps of its own."""
@@ -46,12 +47,6 @@ class Trace(Viewed):
     def statements(self) -> list[Statement]:
         return [step for step in walk(self.steps) if isinstance(step, Statement)]
 
-    def view(self, first_line: int = 1) -> View:
-        """`first_line` is the number that the editor gives to the first line of `source`."""
-        from dbtmagic.display.trace import trace_view
-
-        return trace_view(self, first_line)
-
 
 def walk(steps: list[Call | Statement]) -> Iterator[Call | Statement]:
     pending = steps[::-1]
@@ -62,6 +57,8 @@ def walk(steps: list[Call | Statement]) -> Iterator[Call | Statement]:
 
 
 class Tracer:
+    """Collects a `Trace` while the cell runs."""
+
     def __init__(self, project: Project, source: str) -> None:
         self.recorder = Recorder(project)
         self._scrub = project.scrubber
@@ -70,7 +67,7 @@ class Tracer:
 
     def on_compiled(self, compiled: Compiled) -> None:
         self._trace.sql = self._scrub(compiled.sql)
-        self._trace.lines = _writers(compiled)
+        self._trace.lines = _source_lines(compiled)
         if error := sys.exception():
             self._trace.variables = self.recorder.variables_at(error)
 
@@ -79,7 +76,7 @@ class Tracer:
         return self._trace
 
 
-def _writers(compiled: Compiled) -> list[int | None]:
+def _source_lines(compiled: Compiled) -> list[int | None]:
     inserted = [(s.span.start + s.at, len(s.ctes)) for s in reversed(compiled.statements) if s.ctes]
     lines: list[int | None] = []
     start = skipped = 0

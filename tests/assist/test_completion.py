@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from dbtmagic.notebook.assist.completion import complete
 from dbtmagic.notebook.assist.cursor import locate
 from dbtmagic.notebook.assist.help import explain
-from tests.harness import write_files
+from dbtmagic.notebook.extension import current_notebook
+from dbtmagic.notebook.magics import verbs
+from tests.harness import soak_size, write_files
 
 pytestmark = pytest.mark.xdist_group("assist")
 
@@ -200,17 +202,18 @@ PIECES += [
 ]
 
 
-@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@pytest.mark.soak
+@settings(max_examples=soak_size(300, 10_000), deadline=None, derandomize=True, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=9), st.lists(st.sampled_from(PIECES), max_size=9))
 def test_no_half_typed_cell_makes_completion_or_help_fail(editor, before, after):
     start = "%%dbt\n" + "".join(before)
     text, offset = start + "".join(after), len(start)
     # The assistant would answer any error with silence, so what it calls is called directly.
-    with editor.assistant.consulting() as known:
-        spot = locate(text, offset)
-        found = complete(known, text, offset, spot) if spot else []
+    with current_notebook().catalog() as catalog:
+        cursor = locate(text, offset)
+        found = complete(catalog, text, offset, cursor) if cursor else []
         assert all(word and "dbtmagic_" not in word for word, _ in found)
-        assert "dbtmagic_" not in explain(known, text, offset)
+        assert "dbtmagic_" not in explain(catalog, text, offset)
 
 
 def test_sql_that_cannot_be_parsed_logs_nothing(editor, caplog):
@@ -221,3 +224,19 @@ def test_sql_that_cannot_be_parsed_logs_nothing(editor, caplog):
 def test_a_line_completes_python_variables_and_nothing_in_a_comment(editor):
     assert editor.complete("%dbt run --vars py.bud¦") == ["py.budget"]
     assert "--full-refresh" not in editor.complete("%dbt run # --full-r¦")
+
+
+def test_a_new_verb_needs_only_its_registration_to_run_and_to_complete(editor, monkeypatch):
+    monkeypatch.setitem(verbs.LINE_VERBS, "shout", None)  # So that it is removed afterwards.
+    model = verbs.argument("model", metavar="MODEL", value=verbs.Value.MODEL, help="a model")
+    verbs.line_verb("shout", "Shout a name.", model)(lambda notebook, options: options.model.upper())
+    assert editor.nb("%dbt shout orders") == "ORDERS"
+    assert editor.complete("%dbt shou¦") == ["shout"]
+    assert editor.complete("%dbt shout cust¦") == ["customers"]
+
+
+def test_a_fault_of_ours_in_completion_is_reported_by_the_next_cell(editor, monkeypatch):
+    monkeypatch.setattr("dbtmagic.notebook.assist.completion.split_cell", lambda text: {}["lost"])
+    assert editor.body("{{ ref('ord¦") == ["ord"]
+    editor.nb.query("select 1")
+    assert "KeyError: 'lost'" in editor.nb.printed

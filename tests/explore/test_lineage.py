@@ -3,6 +3,8 @@ import random
 
 import pytest
 
+from dbtmagic.display.folding import boxes_of
+
 FILES = {
     "selectors.yml": "selectors: [{name: early, definition: +staged}]",
     "seeds/rates.csv": "rate\n2\n",
@@ -53,9 +55,9 @@ def test_a_large_graph_folds_what_is_far_away(project):
     nb = project({f"models/area_{n % 20}/m{n}.sql": f"select 1 -- {text}" for n, text in refs.items()})
     for selector in ("", "+m5+", "@m5"):
         lineage = nb(f"%dbt lineage {selector}")
-        boxes, _ = lineage.boxes()
+        boxes, _ = boxes_of(lineage)
         assert len(boxes) <= 48 < len(lineage.nodes)
-        assert sum(box.holds or 1 for box in boxes.values()) == len(lineage.nodes)
+        assert sum(box.folded_nodes or 1 for box in boxes.values()) == len(lineage.nodes)
         assert ("m5 [" in nb.text) == bool(selector)
         assert "folded" in nb.text
         assert len(json.dumps(nb.bundles)) < 100_000

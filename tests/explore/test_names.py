@@ -48,9 +48,9 @@ def test_a_name_with_two_meanings_is_an_error_that_shows_how_to_choose(project):
     nb = project(FILES)
     nb("%dbt run")
     nb.query("select 1 as from_result", "-o orders")
-    assert "Write result:orders or model:orders." in nb.fails("%dbt profile orders")
+    assert "Write model:orders or result:orders." in nb.fails("%dbt profile orders")
     nb.variables["orders"]["from_result"] = 2
-    assert "Write result:orders or py.orders or model:orders." in nb.fails("%dbt diff orders orders")
+    assert "Write model:orders or py.orders or result:orders." in nb.fails("%dbt diff orders orders")
     assert column(nb, "model:orders") == "from_model"
     assert nb("%dbt diff result:orders py.orders").counts.added == 1
 

@@ -51,8 +51,8 @@ def test_calls_have_arguments_values_places_and_the_choice_of_dispatch(nb):
 def test_each_statement_is_under_the_macro_that_sent_it_and_dbts_macros_are_folded(nb):
     assert nb.value("select {{ top() }}", "trace -o seven") == 7
     assert nb.variables["seven"].shape == (1, 1)
-    assert "<details open><summary><code><span" in nb.html.partition(">top<")[0][-120:]
-    assert "<details open>" not in nb.html.partition(">top<")[2]
+    assert '<details open=""><summary><code><span' in nb.html.partition(">top<")[0][-120:]
+    assert "<details open" not in nb.html.partition(">top<")[2]
     trace = nb.session.trace("select {{ top() }}")
     assert [call.name for call in trace.calls] == ["top", "run_query", "statement"]
     assert trace.calls[2].steps[-1].sql.strip() == "select 7"

@@ -4,8 +4,8 @@ import pytest
 
 import dbtmagic
 from dbtmagic.errors import NeedsWarehouseError
+from dbtmagic.notebook.extension import current_notebook
 from dbtmagic.notebook.lab import editing
-from dbtmagic.notebook.magics.extension import current_notebook
 
 
 def preview(cell):

@@ -6,18 +6,19 @@ import json
 
 import pyarrow as pa
 import pytest
+from dbtmagic.results.texts import texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dbtmagic
 from dbtmagic.core.querying import Query
-from dbtmagic.display.values import texts
-from dbtmagic.notebook.lab import grid as grid_module
-from dbtmagic.notebook.lab.columns import columns_of
-from dbtmagic.notebook.lab.grid import Grid
-from dbtmagic.notebook.lab.payload import Shown
-from dbtmagic.notebook.lab.shelf import Shelf
+from dbtmagic.notebook.grid import rows as grid_module
+from dbtmagic.notebook.grid.cache import GridCache
+from dbtmagic.notebook.grid.columns import columns_of
+from dbtmagic.notebook.grid.payload import GridResult
+from dbtmagic.notebook.grid.rows import Grid
 from dbtmagic.settings import Settings
+from tests.harness import soak_size
 
 PEOPLE = """
     select * from (values
@@ -133,7 +134,8 @@ QUICK_TYPES = {
 
 
 @pytest.mark.parametrize("kind", QUICK_TYPES, ids=str)
-@settings(max_examples=50, deadline=None, derandomize=True, database=None)
+@pytest.mark.soak
+@settings(max_examples=soak_size(50, 2000), deadline=None, derandomize=True, database=None)
 @given(st.data())
 def test_the_quick_text_of_a_column_is_the_text_that_is_shown(kind, data):
     values = data.draw(st.lists(st.none() | QUICK_TYPES[kind]))
@@ -190,17 +192,19 @@ def test_a_chart_sums_exactly_and_says_what_it_leaves_out(grid):
     ids=["rows", "columns", "value", "statements"],
 )
 def test_the_saved_payload_is_small_whatever_the_result(run, sql):
-    assert len(json.dumps(Shown.of(run(sql)).payload(1000), indent=1, ensure_ascii=False).encode()) < 40_000
+    assert (
+        len(json.dumps(GridResult.of(run(sql)).payload(1000), indent=1, ensure_ascii=False).encode()) < 40_000
+    )
 
 
-def test_the_shelf_lets_go_of_rerun_cells_and_of_the_oldest_past_its_limit():
-    shelf = Shelf(Settings(max_result_bytes=2 * 2500))
-    first, twin, rerun, *later = shown = [Shown(pa.table({"n": range(100)})) for _ in range(6)]
-    shelf.keep(first, "cell", 1)
-    shelf.keep(twin, "cell", 1)
-    assert shelf.find(first.id) is first
-    shelf.keep(rerun, "cell", 2)
-    assert [each for each in shown if shelf.find(each.id)] == [rerun]
+def test_the_cache_lets_go_of_rerun_cells_and_of_the_oldest_past_its_limit():
+    cache = GridCache(Settings(max_result_bytes=2 * 2500))
+    first, twin, rerun, *later = shown = [GridResult(pa.table({"n": range(100)})) for _ in range(6)]
+    cache.keep(first, "cell", 1)
+    cache.keep(twin, "cell", 1)
+    assert cache.find(first.id) is first
+    cache.keep(rerun, "cell", 2)
+    assert [each for each in shown if cache.find(each.id)] == [rerun]
     for each in later:
-        shelf.keep(each)
-    assert [each.id for each in shown if shelf.find(each.id)] == [each.id for each in later]
+        cache.keep(each)
+    assert [each.id for each in shown if cache.find(each.id)] == [each.id for each in later]

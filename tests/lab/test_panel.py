@@ -5,8 +5,8 @@ import json
 
 import pytest
 
+from dbtmagic.notebook.extension import current_notebook
 from dbtmagic.notebook.lab.panel import Panel
-from dbtmagic.notebook.magics.extension import current_notebook
 from tests.harness import dbt_command
 
 FILES = {
@@ -24,7 +24,7 @@ def nb(project):
 
 @pytest.fixture
 def panel(nb):
-    return Panel(current_notebook(), nb.shell.magics_manager.registry["DbtMagics"].assistant)
+    return Panel(current_notebook())
 
 
 def test_keeping_an_entry_up_to_date_does_not_take_back_the_database(nb, panel):
@@ -55,4 +55,4 @@ def test_a_preview_does_not_keep_a_dropped_result_in_memory(nb, panel):
     assert panel.result("top")["id"] == shown
     nb("%dbt results --drop top")
     gc.collect()
-    assert current_notebook().output.shelf.find(shown) is None
+    assert current_notebook().output.grids.find(shown) is None

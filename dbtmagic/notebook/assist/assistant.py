@@ -3,88 +3,80 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
-from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
+from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMatcherResult, context_matcher
 
-from dbtmagic.errors import DbtMagicError
+from dbtmagic.errors import DbtMagicError, InternalError
 from dbtmagic.notebook.assist import magic_line
 from dbtmagic.notebook.assist.cursor import OnMagicLine, locate
+from dbtmagic.notebook.state import Notebook
 
 if TYPE_CHECKING:
-    from dbtmagic.notebook.assist.knowledge import Knowledge
-    from dbtmagic.notebook.magics.notebook import Notebook
+    from dbtmagic.explore.catalog import Catalog
 
 T = TypeVar("T")
-_PATIENCE_SECONDS = 2.0
+_WAIT_SECONDS = 2.0
 """How long a key press waits for the project to open."""
 _REST_OF_WORD = re.compile(r"[\w-]*")
 
 
 class Assistant:
+    """Answers Tab and Shift-Tab in dbt cells and lines."""
+
     def __init__(self, notebook: Notebook) -> None:
         self._notebook = notebook
-        self._known: Knowledge | None = None
-        self._kernel = getattr(notebook.shell, "kernel", None)
+        self._inspect_python: Callable[..., object] | None = getattr(notebook.kernel, "do_inspect", None)
 
     def install(self) -> None:
         self._notebook.shell.Completer.custom_matchers.append(self.match)
-        if self._kernel:
+        if self._inspect_python:
             # IPython's own hooks for help get a name alone, without the text around it.
-            self._inspect_python = self._kernel.do_inspect
-            self._kernel.do_inspect = self._inspect
+            vars(self._notebook.kernel)["do_inspect"] = self._inspect
 
     def remove(self) -> None:
         self._notebook.shell.Completer.custom_matchers.remove(self.match)
-        if self._kernel:
-            self._kernel.do_inspect = self._inspect_python
+        if self._inspect_python:
+            vars(self._notebook.kernel)["do_inspect"] = self._inspect_python
 
-    @contextmanager
-    def consulting(self, *, may_connect: bool = True) -> Iterator[Knowledge]:
-        """Holds the project, up to date, and gives what is known of it."""
-        with self._notebook.session.workspace.working(None) as project:
-            from dbtmagic.notebook.assist.knowledge import Knowledge
-
-            known = self._known
-            if known is None or known.project is not project or known.version != project.version:
-                known = self._known = Knowledge(self._notebook, project)
-            known.may_connect = may_connect
-            yield known
-
-    def _if_open(self, answer: Callable[[Knowledge], T]) -> T | None:
+    def _if_open(self, answer: Callable[[Catalog], T]) -> T | None:
         """A project that is broken or still opening gives no answer. Running a cell says why."""
-        if self._notebook.output.warmed_up.wait(_PATIENCE_SECONDS):
-            with suppress(DbtMagicError), self.consulting() as known:
-                return answer(known)
+        if self._notebook.warmed_up.wait(_WAIT_SECONDS):
+            try:
+                with self._notebook.catalog() as catalog:
+                    return answer(catalog)
+            except InternalError as error:  # A key press has nowhere to show it.
+                self._notebook.reporter.warn_later(str(error))
+            except DbtMagicError:
+                pass
         return None
 
     @context_matcher(priority=200, identifier="dbtmagic")  # type: ignore[untyped-decorator]
-    def match(self, context: CompletionContext) -> dict[str, Any]:
+    def match(self, context: CompletionContext) -> SimpleMatcherResult:
         text = context.full_text
         offset = (
             sum(len(line) + 1 for line in text.split("\n")[: context.cursor_line]) + context.cursor_position
         )
-        spot = locate(text, offset)
-        if spot is None or (isinstance(spot, OnMagicLine) and magic_line.wants_path(spot)):
+        cursor = locate(text, offset)
+        if cursor is None or (isinstance(cursor, OnMagicLine) and magic_line.wants_path(cursor)):
             return {"completions": []}
 
-        def from_project(known: Knowledge) -> list[tuple[str, str]]:
+        def from_project(catalog: Catalog) -> list[tuple[str, str]]:
             from dbtmagic.notebook.assist.completion import complete
 
-            return complete(known, text, offset, spot)
+            return complete(catalog, text, offset, cursor)
 
         found = None
-        if isinstance(spot, OnMagicLine):
-            found = magic_line.python_names(spot, self._notebook.variables)
-            found = magic_line.verbs_and_options(spot) if found is None else found
+        if isinstance(cursor, OnMagicLine):
+            found = magic_line.python_names(cursor, self._notebook.variables)
+            found = magic_line.verbs_and_options(cursor) if found is None else found
         found = self._if_open(from_project) if found is None else found
         # With nothing to offer, the word completes to itself. Otherwise IPython would offer Python's names.
-        completions = [SimpleCompletion(word, type=kind) for word, kind in found or [(spot.prefix, "text")]]
+        completions = [SimpleCompletion(word, type=kind) for word, kind in found or [(cursor.prefix, "text")]]
         return {
             "completions": completions,
-            "matched_fragment": spot.prefix,
+            "matched_fragment": cursor.prefix,
             "suppress": True,
             "ordered": True,
         }
@@ -93,22 +85,22 @@ class Assistant:
         """Help on what is at `offset`: empty if there is none, and None if that is for IPython to say."""
         rest = _REST_OF_WORD.match(text, offset)
         end = rest.end() if rest else offset
-        spot = locate(text, end)
-        if isinstance(spot, OnMagicLine) and (usage := magic_line.usage(spot)):
+        cursor = locate(text, end)
+        if isinstance(cursor, OnMagicLine) and (usage := magic_line.usage(cursor)):
             return usage
-        if spot is None:
+        if cursor is None:
             return None
 
-        def from_project(known: Knowledge) -> str:
+        def from_project(catalog: Catalog) -> str:
             from dbtmagic.notebook.assist.help import explain
 
-            return known.session.scrub(explain(known, text, offset))
+            return self._notebook.scrub(explain(catalog, text, offset))
 
         return self._if_open(from_project) or ""
 
-    def _inspect(self, code: str, cursor_pos: int, *args: Any, **kwargs: Any) -> Any:
+    def _inspect(self, code: str, cursor_pos: int, *args: object, **kwargs: object) -> object:
         text = self.help(code, cursor_pos)
-        if text is None:
+        if text is None and self._inspect_python:
             return self._inspect_python(code, cursor_pos, *args, **kwargs)
         return {
             "status": "ok",

@@ -3,29 +3,25 @@
 import inspect
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from jinja2.defaults import DEFAULT_NAMESPACE
 from jinja2.filters import FILTERS
 from jinja2.tests import TESTS
-from sqlglot import Dialect, Parser, exp
 
-from dbtmagic.engine import catalog
+from dbtmagic.explore.catalog import REFERENCE, Catalog
 from dbtmagic.notebook.assist import magic_line
 from dbtmagic.notebook.assist.cursor import (
     Call,
+    Cursor,
     InJinja,
     InSql,
     InString,
     OnMagicLine,
-    Spot,
     Suggestion,
     matching,
     split_cell,
 )
 from dbtmagic.notebook.assist.help import parameters, reference_to
-from dbtmagic.notebook.assist.knowledge import REFERENCE, Knowledge
-from dbtmagic.notebook.assist.scope import columns_in
 
 _BLOCKS = "call docs filter for if macro materialization raw set snapshot test".split()
 _TAGS = (*_BLOCKS, "do", "elif", "else", "break", "continue", *(f"end{block}" for block in _BLOCKS))
@@ -46,49 +42,50 @@ _NAME_IN_BINDING = re.compile(r"(?:^|[,(])\s*([^\W\d]\w*)")
 _REST_OF_NAME = re.compile(r"\w*")
 
 
-def complete(known: Knowledge, text: str, offset: int, spot: Spot) -> list[Suggestion]:
+def complete(catalog: Catalog, text: str, offset: int, cursor: Cursor) -> list[Suggestion]:
     cell = split_cell(text)
-    if isinstance(spot, OnMagicLine):
-        return magic_line.values(known, spot, cell.body if cell else "")
+    if isinstance(cursor, OnMagicLine):
+        return magic_line.values(catalog, cursor, cell.body if cell else "")
     assert cell is not None
-    if isinstance(spot, InString):
-        return matching(spot.prefix, anywhere=True, **_arguments(known, spot.call)) if spot.call else []
-    if isinstance(spot, InSql):
-        return _in_sql(known, cell.body, offset - cell.start, spot)
-    if spot.owner:
-        return matching(spot.prefix, property=_attributes(known, spot.owner, text[:offset]))
+    if isinstance(cursor, InString):
+        return (
+            matching(cursor.prefix, anywhere=True, **_arguments(catalog, cursor.call)) if cursor.call else []
+        )
+    if isinstance(cursor, InSql):
+        return _in_sql(catalog, cell.body, offset - cell.start, cursor)
+    if cursor.owner:
+        return matching(cursor.prefix, property=_attributes(catalog, cursor.owner, text[:offset]))
     # Models and tests see neither Python's variables nor those that cells have set.
-    return _names(known, spot, cell.body, is_query=cell.words[:1] not in (["model"], ["test"], ["yaml"]))
+    return _names(catalog, cursor, cell.body, is_query=cell.words[:1] not in (["model"], ["test"], ["yaml"]))
 
 
-def _arguments(known: Knowledge, call: Call) -> dict[str, Iterable[str]]:
+def _arguments(catalog: Catalog, call: Call) -> dict[str, Iterable[str]]:
     function, given = call.function.rpartition(".")[2], call.strings
     if function == "ref":
-        models = (relation for relation in known.relations if relation.kind != "source")
+        models = (relation for relation in catalog.relations if relation.kind != "source")
         return {"model": (model.name for model in models if given in ([], [model.package]))}
     if function == "source" and len(given) < 2:
-        sources = (relation.arguments for relation in known.relations if relation.kind == "source")
+        sources = (relation.arguments for relation in catalog.relations if relation.kind == "source")
         return {"source": (names[len(given)] for names in sources if list(names[: len(given)]) == given)}
     if function == "var" and not given:
-        return {"variable": catalog.variables(known.project)}
+        return {"variable": catalog.vars()}
     if function == "load_result":
-        return {"result": known.session.results}
+        return {"result": catalog.results}
     return {"value": _CONFIG_VALUES.get(call.keyword or "", ()) if function == "config" else ()}
 
 
-def _attributes(known: Knowledge, owner: str, before: str) -> list[str]:
+def _attributes(catalog: Catalog, owner: str, before: str) -> list[str]:
     if owner in ")]":
         reference = REFERENCE.search(before[before.rfind("{") :])
         if reference and reference[1] == "load_result":
-            return list(known.stored(reference[2]) or ())
+            return list(catalog.stored(reference[2]) or ())
         return ["database", "schema", "identifier", "include", "render"] if reference else []
     if owner == "loop":
         return ["first", "last", "index", "index0", "length", "revindex", "previtem", "nextitem", "cycle"]
     if owner == "adapter":
-        offered = {"dispatch", "begin", "commit", *type(known.project.connection.adapter)._available_}
-        return sorted(offered)
-    value = known.value(owner)
-    names: Iterable[Any] = () if value is None else value if isinstance(value, Mapping) else dir(value)
+        return catalog.adapter_methods()
+    value = catalog.value(owner)
+    names: Iterable[object] = () if value is None else value if isinstance(value, Mapping) else dir(value)
     return [name for name in names if isinstance(name, str) and _is_offered(name)]
 
 
@@ -97,23 +94,23 @@ def _is_offered(name: str) -> bool:
     return not name.startswith(("_", "materialization_")) and "__" not in name
 
 
-def _names(known: Knowledge, spot: InJinja, body: str, *, is_query: bool) -> list[Suggestion]:
+def _names(catalog: Catalog, cursor: InJinja, body: str, *, is_query: bool) -> list[Suggestion]:
     keywords = {"{%": _TAGS, "|": _FILTERS, "is": [name for name in TESTS if name.isalpha()]}
-    if spot.after in keywords:
-        return matching(spot.prefix, keyword=keywords[spot.after], anywhere=False)
+    if cursor.after in keywords:
+        return matching(cursor.prefix, keyword=keywords[cursor.after], anywhere=False)
     bound = (
         name for found in _BOUND_NAMES.findall(body) for name in _NAME_IN_BINDING.findall("".join(found))
     )
-    own = [macro.name for macro in known.macros if macro.package == known.project.name]
-    values = {name: value for name, value in known.dbt_names.items() if _is_offered(name)}
-    macros = {macro.name for macro in known.macros}
-    packages = {known.namespace_of(macro) for macro in known.macros}
+    own = [macro.name for macro in catalog.macros if macro.package == catalog.project_name]
+    values = {name: value for name, value in catalog.dbt_names.items() if _is_offered(name)}
+    macros = {macro.name for macro in catalog.macros}
+    packages = {catalog.namespace_of(macro) for macro in catalog.macros}
     functions = [name for name, value in values.items() if callable(value) and name not in macros]
-    python = (name for name, value in known.python.items() if not inspect.ismodule(value))
+    python = (name for name, value in catalog.python.items() if not inspect.ismodule(value))
     return matching(
-        spot.prefix,
-        param=(f"{name}=" for name in _keywords(known, spot.call)) if spot.after in "(," else (),
-        variable=[*bound, *([*known.sets, *python, "py"] if is_query else ())],
+        cursor.prefix,
+        param=(f"{name}=" for name in _keywords(catalog, cursor.call)) if cursor.after in "(," else (),
+        variable=[*bound, *([*catalog.sets, *python, "py"] if is_query else ())],
         macro=filter(_is_offered, own),
         function=[*functions, *DEFAULT_NAMESPACE],
         module=sorted(packages),
@@ -122,36 +119,26 @@ def _names(known: Knowledge, spot: InJinja, body: str, *, is_query: bool) -> lis
     )
 
 
-def _keywords(known: Knowledge, call: Call | None) -> Iterable[str]:
+def _keywords(catalog: Catalog, call: Call | None) -> Iterable[str]:
     if call and call.function == "config":
         return _CONFIGS
-    macro = known.macro(call.function) if call else None
+    macro = catalog.macro(call.function) if call else None
     return parameters(macro) if macro else ()
 
 
-def _in_sql(known: Knowledge, body: str, offset: int, spot: InSql) -> list[Suggestion]:
+def _in_sql(catalog: Catalog, body: str, offset: int, cursor: InSql) -> list[Suggestion]:
     rest = _REST_OF_NAME.match(body, offset)
     end = rest.end() if rest else offset
-    quote = spot.prefix[:1] if spot.prefix[:1] in ('"', "`") else ""
+    quote = cursor.prefix[:1] if cursor.prefix[:1] in ('"', "`") else ""
     end += bool(quote) and body.startswith(quote, end)
-    visible = known.reader(body).visible(offset - len(spot.prefix), end)
+    visible = catalog.reader(body).visible(offset - len(cursor.prefix), end)
     if visible.wants_table:
-        by_name = {relation.name: relation for relation in known.relations if relation.is_latest}
-        models = matching(spot.prefix, model=by_name)
-        return matching(spot.prefix, table=visible.ctes) + [
+        by_name = {relation.name: relation for relation in catalog.relations if relation.is_latest}
+        models = matching(cursor.prefix, model=by_name)
+        return matching(cursor.prefix, table=visible.ctes) + [
             (reference_to(by_name[n]), kind) for n, kind in models
         ]
-    dialect = Dialect.get_or_raise(known.project.connection.warehouse.dialect)
-    names = matching(spot.prefix.removeprefix(quote), column=columns_in(visible.tables, spot.qualifier))
-    aliases = () if spot.qualifier or quote else visible.aliases
-    written = [(_identifier(name, dialect, is_quoted=bool(quote)), kind) for name, kind in names]
-    return written + matching(spot.prefix, table=aliases)
-
-
-def _identifier(name: str, dialect: Dialect, *, is_quoted: bool) -> str:
-    """The name as SQL must write it: quoted if it is reserved, or the warehouse would read it as another."""
-    keyword = dialect.tokenizer_class.KEYWORDS.get(name.upper())
-    is_reserved = name.lower() in ("order", "group") or (keyword and keyword not in Parser.ID_VAR_TOKENS)
-    is_folded = name not in (name.lower(), name.upper()) and dialect.case_sensitive(name)
-    needs_quotes = is_quoted or is_reserved or is_folded or not name.isidentifier()
-    return exp.to_identifier(name, quoted=True).sql(dialect) if needs_quotes else name
+    names = matching(cursor.prefix.removeprefix(quote), column=visible.columns(cursor.qualifier))
+    aliases = () if cursor.qualifier or quote else visible.aliases
+    written = [(catalog.identifier(name, is_quoted=bool(quote)), kind) for name, kind in names]
+    return written + matching(cursor.prefix, table=aliases)

@@ -5,17 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from dbtmagic.base.command_line import ends_in_comment, typed_words
+from dbtmagic.explore.jinja_tags import JINJA, STRING
 
 _CELL_LINE = re.compile(r"\s*%%dbt(?!\S)(.*)\n?")
 _LINE_MAGIC = re.compile(r"\s*(?:[\w, ]+=\s*)?%dbt\s(.*)")
-_STRING = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
-# An unclosed tag ends where the next one starts.
-JINJA = re.compile(
-    r"(?P<ignored>\{\#.*?(?:\#\}|\Z)|\{%[-+]?\s*raw\s*[-+]?%\}.*?(?:\{%[-+]?\s*endraw\s*[-+]?%\}|\Z))"
-    rf"|(?P<open>\{{[{{%])[-+]?(?P<code>(?:{_STRING}|(?!\}}\}}(?!\}})|%\}}|\{{[{{%]).)*)(?P<close>[%}}]\}})?",
-    re.DOTALL,
-)
-_TOKEN = re.compile(rf"""(?P<string>{_STRING})|(?P<unclosed>['"].*\Z)|(?P<name>[\w.]+)|\S""")
+_TOKEN = re.compile(rf"""(?P<string>{STRING})|(?P<unclosed>['"].*\Z)|(?P<name>[\w.]+)|\S""")
 _SQL_TEXT = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*(?:'|\Z)", re.DOTALL)
 _DOTTED_NAME = re.compile(r"(?:([\w.]*\w|[)\]])\.)?(\w*)\Z")
 _QUALIFIED_COLUMN = re.compile(r"""(?:(\w+|"[^"\n]+"|`[^`\n]+`)\.)?(["`]?\w*)\Z""")
@@ -53,6 +47,8 @@ class Call:
 
 @dataclass(frozen=True)
 class OnMagicLine:
+    """On the line of `%dbt` or `%%dbt`, after `words`."""
+
     prefix: str
     words: list[str]
     is_cell: bool
@@ -78,11 +74,13 @@ class InJinja:
 
 @dataclass(frozen=True)
 class InSql:
+    """At a name in SQL. `qualifier` is the table or alias before its dot."""
+
     prefix: str
     qualifier: str | None
 
 
-Spot = OnMagicLine | InString | InJinja | InSql
+Cursor = OnMagicLine | InString | InJinja | InSql
 Suggestion = tuple[str, str]
 """The text to put in, and the kind of thing that it names."""
 
@@ -102,8 +100,8 @@ def matching(prefix: str, /, *, anywhere: bool = True, **names_by_kind: Iterable
     return [(name, kinds[name]) for name in found]
 
 
-def locate(text: str, offset: int) -> Spot | None:
-    """Where `offset` is, or None if that is no business of dbtmagic's: Python, a comment, SQL text."""
+def locate(text: str, offset: int) -> Cursor | None:
+    """Where `offset` is, or None where dbtmagic has nothing to offer: Python, a comment, a SQL string."""
     cell = split_cell(text)
     before = text[:offset]
     if cell is None:
@@ -115,9 +113,9 @@ def locate(text: str, offset: int) -> Spot | None:
 
     body = before[cell.start :]
     if cell.language == "python":
-        spot = _in_jinja("{{", body.rpartition("\n")[2])
-        is_dbt_call = isinstance(spot, InString) and spot.call and spot.call.function.startswith("dbt.")
-        return spot if is_dbt_call else None
+        cursor = _in_jinja("{{", body.rpartition("\n")[2])
+        is_dbt_call = isinstance(cursor, InString) and cursor.call and cursor.call.function.startswith("dbt.")
+        return cursor if is_dbt_call else None
     if cell.language == "csv":
         return None
     tags = list(JINJA.finditer(body))
@@ -125,8 +123,8 @@ def locate(text: str, offset: int) -> Spot | None:
         return None if tags[-1]["ignored"] else _in_jinja(tags[-1]["open"], tags[-1]["code"])
     if cell.language == "yaml":
         # Properties call ref and source without braces, as in `to: ref('orders')`.
-        spot = _in_jinja("{{", body.rpartition("\n")[2])
-        return spot if isinstance(spot, InString) else None
+        cursor = _in_jinja("{{", body.rpartition("\n")[2])
+        return cursor if isinstance(cursor, InString) else None
     return _in_sql(JINJA.sub(" ", body))
 
 

@@ -3,17 +3,14 @@
 import inspect
 import re
 import reprlib
-from typing import Any
+from collections.abc import Sized
 
 import jinja2
-from dbt_common.clients.jinja import get_environment
 
-from dbtmagic.engine import catalog
-from dbtmagic.engine.catalog import ColumnInfo, MacroInfo, RelationInfo
+from dbtmagic.explore.catalog import REFERENCE, Catalog, ColumnInfo, MacroInfo, RelationInfo, table_columns
+from dbtmagic.explore.jinja_tags import JINJA
 from dbtmagic.notebook.assist import magic_line
-from dbtmagic.notebook.assist.cursor import JINJA, InJinja, InSql, InString, OnMagicLine, locate, split_cell
-from dbtmagic.notebook.assist.knowledge import REFERENCE, Knowledge, table_columns
-from dbtmagic.notebook.assist.scope import columns_in
+from dbtmagic.notebook.assist.cursor import InJinja, InSql, InString, OnMagicLine, locate, split_cell
 from dbtmagic.results.result import Result
 from dbtmagic.wording import count, shorten
 
@@ -30,27 +27,29 @@ _FUNCTIONS = {
 }
 
 
-def explain(known: Knowledge, text: str, offset: int) -> str:
+def explain(catalog: Catalog, text: str, offset: int) -> str:
     end = _end_of(r"\w*", text, offset)
-    spot, cell = locate(text, end), split_cell(text)
-    if isinstance(spot, OnMagicLine):
-        spot = locate(text, _end_of(r"\S*", text, offset))
-        return magic_line.command_help(spot) if isinstance(spot, OnMagicLine) else ""
+    cursor, cell = locate(text, end), split_cell(text)
+    if isinstance(cursor, OnMagicLine):
+        cursor = locate(text, _end_of(r"\S*", text, offset))
+        return magic_line.command_help(catalog, cursor) if isinstance(cursor, OnMagicLine) else ""
     if cell is None:
         return ""
-    if isinstance(spot, InSql):
+    if isinstance(cursor, InSql):
         # Just after a tag, it is the tag that is meant.
         tag = next((tag for tag in JINJA.finditer(text) if tag.end() == offset), None)
-        return _call_at(known, tag[0], None) if tag else _column(known, cell.body, end - cell.start, spot)
-    if isinstance(spot, InJinja):
-        name = ".".join(filter(None, (spot.owner, spot.prefix)))
-        if name not in _FUNCTIONS and (described := _name(known, name)):
+        return (
+            _call_at(catalog, tag[0], None) if tag else _column(catalog, cell.body, end - cell.start, cursor)
+        )
+    if isinstance(cursor, InJinja):
+        name = ".".join(filter(None, (cursor.owner, cursor.prefix)))
+        if name not in _FUNCTIONS and (described := _name(catalog, name)):
             return described
     line_start = text.rfind("\n", 0, offset) + 1
     line = text[line_start : _end_of(r".*", text, offset)]
-    names = [spot.prefix] if isinstance(spot, InJinja) and spot.prefix in _FUNCTIONS else []
-    names += [spot.call.function] if isinstance(spot, InJinja | InString) and spot.call else []
-    return _call_at(known, line, offset - line_start) or "".join(_name(known, name) for name in names[:1])
+    names = [cursor.prefix] if isinstance(cursor, InJinja) and cursor.prefix in _FUNCTIONS else []
+    names += [cursor.call.function] if isinstance(cursor, InJinja | InString) and cursor.call else []
+    return _call_at(catalog, line, offset - line_start) or "".join(_name(catalog, name) for name in names[:1])
 
 
 def _end_of(pattern: str, text: str, offset: int) -> int:
@@ -58,30 +57,30 @@ def _end_of(pattern: str, text: str, offset: int) -> int:
     return found.end() if found else offset
 
 
-def _call_at(known: Knowledge, text: str, offset: int | None) -> str:
+def _call_at(catalog: Catalog, text: str, offset: int | None) -> str:
     """What a `ref`, `source`, `load_result` or `var` at `offset` gives; with no offset, the first one."""
     for call in (*REFERENCE.finditer(text), *_VAR.finditer(text)):
         if offset is not None and not call.start() <= offset <= call.end():
             continue
         if call.re is _VAR:
-            variables = catalog.variables(known.project)
+            variables = catalog.vars()
             return _value(f"var {call[1]}", variables[call[1]]) if call[1] in variables else ""
         if call[1] == "load_result":
-            result = known.stored(call[2])
+            result = catalog.stored(call[2])
             return "" if result is None else _value(f"result {call[2].strip()}", result)
-        relation = known.relation(call[1], call[2])
-        return _relation(known, relation) if relation else ""
+        relation = catalog.relation(call[1], call[2])
+        return _relation(catalog, relation) if relation else ""
     return ""
 
 
-def _name(known: Knowledge, name: str) -> str:
-    if name not in known.sets and (macro := known.macro(name)):
+def _name(catalog: Catalog, name: str) -> str:
+    if name not in catalog.sets and (macro := catalog.macro(name)):
         heading = f"{signature(macro)}\nmacro in {macro.package}, {macro.path}"
         source = shorten(macro.source.strip(), _LONGEST_SOURCE)
         return _paragraphs(heading, macro.description, _listing(macro.arguments), source)
     if name in _FUNCTIONS:
         return _FUNCTIONS[name]
-    value = known.value(name) if name else None
+    value = catalog.value(name) if name else None
     if value is None or isinstance(value, jinja2.Undefined):
         return ""
     if inspect.isfunction(value) or inspect.ismethod(value):
@@ -89,31 +88,31 @@ def _name(known: Knowledge, name: str) -> str:
     return _value(name, value)
 
 
-def _value(name: str, value: Any) -> str:
+def _value(name: str, value: object) -> str:
     if isinstance(value, Result) and value.status == "error":
         return f"{name}: the statement failed\n\n{value.response}"
     if not (columns := table_columns(value)):
         return f"{name} = {reprlib.repr(value) if not isinstance(value, str) else shorten(repr(value), 2000)}"
     table = value.table if isinstance(value, Result) else value
-    rows = f"{count(len(table), 'row')} × " if hasattr(table, "__len__") else ""
+    rows = f"{count(len(table), 'row')} × " if isinstance(table, Sized) else ""
     return _paragraphs(f"{name}: {rows}{count(len(columns), 'column')}", _listing(columns))
 
 
-def _relation(known: Knowledge, relation: RelationInfo) -> str:
+def _relation(catalog: Catalog, relation: RelationInfo) -> str:
     heading = "\n".join(
         [f"{relation.name}: {kind_of(relation)}", *filter(None, [relation.relation, relation.path])]
     )
-    return _paragraphs(heading, relation.description, _listing(known.columns(relation)))
+    return _paragraphs(heading, relation.description, _listing(catalog.columns(relation)))
 
 
-def _column(known: Knowledge, body: str, end: int, spot: InSql) -> str:
-    visible = known.reader(body).visible(end - len(spot.prefix), end)
-    name = spot.prefix.lower()
+def _column(catalog: Catalog, body: str, end: int, cursor: InSql) -> str:
+    visible = catalog.reader(body).visible(end - len(cursor.prefix), end)
+    name = cursor.prefix.lower()
     if table := next(
         (read for alias, read in visible.tables.items() if name and alias.lower() == name), None
     ):
-        return _paragraphs(spot.prefix, _listing(list(table().values())))
-    columns = columns_in(visible.tables, spot.qualifier).values()
+        return _paragraphs(cursor.prefix, _listing(list(table().values())))
+    columns = visible.columns(cursor.qualifier).values()
     return _listing([column for column in columns if column.name.lower() == name])
 
 
@@ -123,7 +122,9 @@ def _listing(columns: list[ColumnInfo]) -> str:
     lines = [
         f"{c.name:{names}}  {c.type:{types or 1}}  {' '.join(c.description.split())}".rstrip() for c in shown
     ]
-    return "\n".join(lines + [f"and {len(columns) - len(shown):,} more"] * (len(columns) > len(shown)))
+    if len(columns) > len(shown):
+        lines.append(f"and {len(columns) - len(shown):,} more")
+    return "\n".join(lines)
 
 
 def _paragraphs(*parts: str) -> str:
@@ -146,5 +147,9 @@ def signature(macro: MacroInfo) -> str:
 
 
 def parameters(macro: MacroInfo) -> list[str]:
-    defined = get_environment().parse(macro.source).find(jinja2.nodes.Macro)
+    try:
+        tree = jinja2.Environment().parse(f"{{% macro {signature(macro)} %}}{{% endmacro %}}")
+    except jinja2.TemplateSyntaxError:  # A materialization has no list of parameters.
+        return []
+    defined = tree.find(jinja2.nodes.Macro)
     return [argument.name for argument in defined.args] if defined else []

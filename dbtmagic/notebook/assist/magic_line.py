@@ -9,122 +9,144 @@ from typing import TYPE_CHECKING
 
 from dbtmagic.base.command_line import COMMANDS, SELECTING_OPTIONS
 from dbtmagic.notebook.assist.cursor import OnMagicLine, Suggestion, matching
-from dbtmagic.notebook.magics.verbs import CELL_VERBS, LINE_VERBS, Verb
+from dbtmagic.notebook.magics.verbs import CELL_VERBS, LINE_VERBS, Value, Verb
 
 if TYPE_CHECKING:
-    from dbtmagic.notebook.assist.knowledge import Knowledge
+    from dbtmagic.explore.catalog import Catalog
 
-_PATH_OPTIONS = {"--profiles-dir", "--project-dir", "--state", "--defer-state", "--to", "--target-path"}
-_SELECT_OPTIONS = {*SELECTING_OPTIONS, "--exclude"}
+_VALUES_OF_DBT_FLAGS = {
+    **dict.fromkeys(
+        ("--profiles-dir", "--project-dir", "--state", "--defer-state", "--target-path"), Value.PATH
+    ),
+    **dict.fromkeys((*SELECTING_OPTIONS, "--exclude"), Value.SELECTION),
+    **dict.fromkeys(("-t", "--target"), Value.TARGET),
+    "--selector": Value.SELECTOR,
+}
 _GRAPH_OPERATORS = re.compile(r"""(?:.*,)?["']?(?:@|\d*\+)?""")
 
 
-def _verb(spot: OnMagicLine) -> Verb | None:
-    name = spot.words[0] if spot.words and not spot.words[0].startswith("-") else ""
-    return (CELL_VERBS if spot.is_cell else LINE_VERBS).get(name)
+def _verb(cursor: OnMagicLine) -> Verb | None:
+    name = cursor.words[0] if cursor.words and not cursor.words[0].startswith("-") else ""
+    return (CELL_VERBS if cursor.is_cell else LINE_VERBS).get(name)
 
 
-def _command(spot: OnMagicLine) -> list[str]:
+def _command(cursor: OnMagicLine) -> list[str]:
     """The words that name one of dbt's commands, if the line has them."""
-    found = (spot.words[:length] for length in (2, 1) if " ".join(spot.words[:length]) in COMMANDS)
-    return [] if spot.is_cell else next(found, [])
+    found = (cursor.words[:length] for length in (2, 1) if " ".join(cursor.words[:length]) in COMMANDS)
+    return [] if cursor.is_cell else next(found, [])
 
 
-def _last_option(spot: OnMagicLine) -> str:
-    return next((word for word in reversed(spot.words) if word.startswith("-")), "")
+def _last_option(cursor: OnMagicLine) -> str:
+    return next((word for word in reversed(cursor.words) if word.startswith("-")), "")
 
 
-def wants_path(spot: OnMagicLine) -> bool:
+def _expected(cursor: OnMagicLine) -> Value:
+    """What the verb or dbt's command takes at the cursor."""
+    verb, option = _verb(cursor), _last_option(cursor)
+    is_first_value = cursor.words[-1:] == [option]
+    if verb is None and option:
+        expected = _VALUES_OF_DBT_FLAGS.get(option, Value.NONE)
+        return expected if is_first_value or expected is Value.SELECTION else Value.NONE
+    if verb is None:
+        return Value.MACRO if _command(cursor) == ["run-operation"] else Value.NONE
+    if option:
+        candidates = [
+            each for each in verb.options if option in each.names and (is_first_value or each.takes_many)
+        ]
+    else:
+        given = len(cursor.words) - 1
+        candidates = [
+            each for index, each in enumerate(verb.positionals) if index == given or each.takes_many
+        ]
+    return candidates[0].value if candidates else Value.NONE
+
+
+def wants_path(cursor: OnMagicLine) -> bool:
     """Paths are left to IPython."""
-    if spot.prefix.startswith("py."):
-        return False
-    is_first_of_use = spot.words == ["use"] and not spot.prefix.startswith("-")
-    return is_first_of_use or not _PATH_OPTIONS.isdisjoint(spot.words[-1:])
+    return not cursor.prefix.startswith(("py.", "-")) and _expected(cursor) is Value.PATH
 
 
-def python_names(spot: OnMagicLine, variables: Iterable[str]) -> list[Suggestion] | None:
+def python_names(cursor: OnMagicLine, variables: Iterable[str]) -> list[Suggestion] | None:
     """The variables that `py.` can go on with, or None if the word does not start so."""
-    start = re.match(r"(--[\w-]+=)?py\.", spot.prefix)
+    start = re.match(r"(--[\w-]+=)?py\.", cursor.prefix)
     return (
-        matching(spot.prefix, variable=(start[0] + name for name in variables), anywhere=False)
+        matching(cursor.prefix, variable=(start[0] + name for name in variables), anywhere=False)
         if start
         else None
     )
 
 
-def verbs_and_options(spot: OnMagicLine) -> list[Suggestion] | None:
+def verbs_and_options(cursor: OnMagicLine) -> list[Suggestion] | None:
     """What can be offered without the project, or None if it takes the project."""
-    verb = _verb(spot)
-    if spot.prefix.startswith("-"):
+    verb = _verb(cursor)
+    if cursor.prefix.startswith("-"):
         names = (name for argument in verb.arguments for name in argument.names) if verb else None
-        return None if names is None else matching(spot.prefix, keyword=names, anywhere=False)
+        return None if names is None else matching(cursor.prefix, keyword=names, anywhere=False)
     lines = [name.split() for name in (*LINE_VERBS, *COMMANDS)]
-    depth = len(spot.words)
-    following = [words[depth] for words in lines if words[:depth] == spot.words and words[depth:]]
-    if spot.is_cell:
-        following = [] if spot.words else [name for name in CELL_VERBS if name]
-    for argument in verb.arguments if verb and spot.words else ():
-        if spot.words[-1] in argument.names:
+    depth = len(cursor.words)
+    following = [words[depth] for words in lines if words[:depth] == cursor.words and words[depth:]]
+    if cursor.is_cell:
+        following = [] if cursor.words else [name for name in CELL_VERBS if name]
+    for argument in verb.arguments if verb and cursor.words else ():
+        if cursor.words[-1] in argument.names:
             following = argument.settings.get("choices", [])
-    return matching(spot.prefix, keyword=following, anywhere=False) if following else None
+    return matching(cursor.prefix, keyword=following, anywhere=False) if following else None
 
 
-def values(known: Knowledge, spot: OnMagicLine, body: str) -> list[Suggestion]:
+def values(catalog: Catalog, cursor: OnMagicLine, body: str) -> list[Suggestion]:
     """The flags of dbt's commands, and whatever names a part of the project or the session."""
-    from dbtmagic.engine import catalog
-
-    prefix, option, command = spot.prefix, _last_option(spot), _command(spot)
-    verb = spot.words[0] if spot.words else ""
-    previous = spot.words[-1] if spot.words else ""
+    prefix, command, expected = cursor.prefix, _command(cursor), _expected(cursor)
     if prefix.startswith("-"):
-        return matching(prefix, keyword=catalog.command_options(command) if command else (), anywhere=False)
-    models = [relation.name for relation in known.relations if relation.kind != "source"]
-    macros = [macro.name for macro in known.macros if macro.package == known.project.name]
-    results = list(known.session.results)
-    if previous in ("-t", "--target"):
-        return matching(prefix, value=catalog.target_names(known.project))
-    if previous == "--selector":
-        return matching(prefix, value=catalog.selector_names(known.project))
-    if previous == "--cte":
-        return matching(
-            prefix, table=re.findall(r"(?i)(?:\bwith(?:\s+recursive)?|,)\s*(\w+)\s+as\s*\(", body)
-        )
-    if previous == "--column":
-        return _model_columns(known, prefix, models)
-    if option in _SELECT_OPTIONS or (verb == "lineage" and not option):
-        return _selectors(known, prefix)
-    if option and option != "--drop":
-        return []
-    if spot.is_cell:
-        return matching(prefix, model=models) if spot.words == ["model"] else []
-    defined = [definition.name for definition in known.session.workspace.definitions]
-    tables = [relation.name for relation in known.relations]
-    by_verb: dict[str, dict[str, Iterable[str]]] = {
-        "results": {"result": results},
-        "edit": {"model": models, "macro": macros},
-        "run-operation": {"macro": macros},
-        "ctes": {"model": models},
-        "save": {"definition": defined},
-        "forget": {"definition": defined, "variable": known.sets},
-        "profile": {"result": results, "variable": known.frames(), "model": tables},
-    }
-    return matching(prefix, anywhere=True, **by_verb.get("profile" if verb == "diff" else verb, {}))
+        return matching(prefix, keyword=catalog.command_flags(command) if command else (), anywhere=False)
+    models = [relation.name for relation in catalog.relations if relation.kind != "source"]
+    if expected is Value.COLUMN:
+        return _model_columns(catalog, prefix, models)
+    if expected is Value.SELECTION:
+        return _selectors(catalog, prefix)
+    names: dict[str, Iterable[str]] = {}
+    for value in expected:
+        names |= _names_by_kind(catalog, value, models, body)
+    return matching(prefix, anywhere=True, **names)
 
 
-def _model_columns(known: Knowledge, prefix: str, models: list[str]) -> list[Suggestion]:
+def _names_by_kind(catalog: Catalog, value: Value, models: list[str], body: str) -> dict[str, Iterable[str]]:
+    match value:
+        case Value.MODEL:
+            return {"model": models}
+        case Value.MACRO:
+            return {
+                "macro": [macro.name for macro in catalog.macros if macro.package == catalog.project_name]
+            }
+        case Value.RESULT:
+            return {"result": catalog.results}
+        case Value.DEFINITION:
+            return {"definition": catalog.definitions()}
+        case Value.SET_VARIABLE:
+            return {"variable": catalog.sets}
+        case Value.TABLE:
+            relations = [relation.name for relation in catalog.relations]
+            return {"result": catalog.results, "variable": catalog.frames(), "model": relations}
+        case Value.TARGET:
+            return {"value": catalog.targets()}
+        case Value.SELECTOR:
+            return {"value": catalog.selectors()}
+        case Value.CTE:
+            return {"table": re.findall(r"(?i)(?:\bwith(?:\s+recursive)?|,)\s*(\w+)\s+as\s*\(", body)}
+    return {}
+
+
+def _model_columns(catalog: Catalog, prefix: str, models: list[str]) -> list[Suggestion]:
     model, dot, _ = prefix.partition(".")
-    if not dot or not (relation := known.relation("ref", repr(model))):
+    if not dot or not (relation := catalog.relation("ref", repr(model))):
         return matching(prefix, model=models)
-    return matching(prefix, column=(f"{model}.{column.name}" for column in known.columns(relation)))
+    return matching(prefix, column=(f"{model}.{column.name}" for column in catalog.columns(relation)))
 
 
-def _selectors(known: Knowledge, prefix: str) -> list[Suggestion]:
-    from dbtmagic.engine import catalog
-
+def _selectors(catalog: Catalog, prefix: str) -> list[Suggestion]:
     operators = _GRAPH_OPERATORS.match(prefix)
     lead = operators[0] if operators else ""
     method, colon, _ = (typed := prefix[len(lead) :]).partition(":")
-    relations = known.relations
+    relations = catalog.relations
     sources = [relation for relation in relations if relation.kind == "source"]
     if colon:
         arguments: dict[str, Iterable[str]] = {
@@ -145,20 +167,18 @@ def _selectors(known: Knowledge, prefix: str) -> list[Suggestion]:
     return [(lead + word, kind) for word, kind in found]
 
 
-def usage(spot: OnMagicLine) -> str:
+def usage(cursor: OnMagicLine) -> str:
     """The help of the line's verb, if it is one of dbtmagic's own."""
-    verb = _verb(OnMagicLine("", [*spot.words, spot.prefix], spot.is_cell))
+    verb = _verb(OnMagicLine("", [*cursor.words, cursor.prefix], cursor.is_cell))
     return verb.parser.format_help() if verb else ""
 
 
-def command_help(spot: OnMagicLine) -> str:
+def command_help(catalog: Catalog, cursor: OnMagicLine) -> str:
     """The help of one of dbt's commands, or of its flag at the cursor."""
-    from dbtmagic.engine import catalog
-
-    command = _command(OnMagicLine("", [*spot.words, spot.prefix], spot.is_cell))
+    command = _command(OnMagicLine("", [*cursor.words, cursor.prefix], cursor.is_cell))
     if not command:
         return ""
-    options = catalog.command_options(command)
-    flag = spot.prefix if spot.prefix in options else _last_option(spot)
+    options = catalog.command_flags(command)
+    flag = cursor.prefix if cursor.prefix in options else _last_option(cursor)
     summary = f"%dbt {' '.join(command)}: {COMMANDS[' '.join(command)]}."
     return f"{summary}\n\n{flag}\n    {options[flag]}" if flag in options else summary

@@ -2,29 +2,21 @@
 
 import re
 from pathlib import Path
-from typing import Any
-
-import jinja2
 
 from dbtmagic.base.command_line import read_vars
-from dbtmagic.core.querying import Query
-from dbtmagic.engine.purity import not_incremental
+from dbtmagic.display.line_numbers import in_editor
 from dbtmagic.errors import CELL, DbtMagicError, NeedsWarehouseError, UsageError
 from dbtmagic.notebook.assist.cursor import Cell, split_cell
-from dbtmagic.notebook.lab.untouched import Untouched
 from dbtmagic.notebook.magics.dispatch import find_cell_verb
-from dbtmagic.notebook.magics.notebook import Notebook
+from dbtmagic.notebook.state import Notebook
+from dbtmagic.session import Query
 from dbtmagic.wording import shorten
 
 _LONGEST_PREVIEW = 50_000
-_NOT_YET = jinja2.StrictUndefined(
-    hint="This is known only once the model is defined. Run the cell to see it.",
-    exc=NeedsWarehouseError,  # type: ignore[arg-type]
-)
 _QUOTED_NAME = re.compile(r"'([\w.]+)'")
 
 
-def preview(notebook: Notebook, text: str) -> dict[str, Any]:
+def preview(notebook: Notebook, text: str) -> dict[str, object]:
     cell = _sql_cell(text)
     magic_line = text.count("\n", 0, cell.start)
     try:
@@ -35,32 +27,21 @@ def preview(notebook: Notebook, text: str) -> dict[str, Any]:
         return _failure(error, magic_line)
     is_node = verb.name in ("model", "test")
     try:
-        sql = _compiled(notebook, cell.body, variables, is_node=is_node)
+        sql = notebook.session.dry_compile(
+            Query(cell.body, notebook.variables, vars=variables), as_node=is_node
+        )
     except NeedsWarehouseError as error:
         return {"state": "needs-run", "message": error.message}
     except DbtMagicError as error:
-        line = next((place.line for place in error.places if place.label == CELL), None)
-        return _failure(error, line and magic_line + line)
+        line = next(
+            (in_editor(place, magic_line).line for place in error.places if place.label == CELL), None
+        )
+        return _failure(error, line)
     note = "as for a first build" if is_node and "is_incremental" in cell.body else ""
     return {"state": "compiled", "sql": shorten(sql.strip(), _LONGEST_PREVIEW), "note": note}
 
 
-def _compiled(notebook: Notebook, body: str, variables: dict[str, Any], *, is_node: bool) -> str:
-    session = notebook.session
-    with session.workspace.working(None):
-        cells = session.workspace.cells
-        sets = cells.sets
-        # A model sees no variables of the notebook's, and until it is run it has no node and no relation.
-        as_node = {"is_incremental": not_incremental, **dict.fromkeys(("this", "model"), _NOT_YET)}
-        cells.sets = as_node if is_node else Untouched(sets)  # type: ignore[assignment]
-        try:
-            python = {} if is_node else Untouched(notebook.variables)
-            return session.dry_compile(Query(body, python, vars=variables))
-        finally:
-            cells.sets = sets
-
-
-def _failure(error: DbtMagicError, line: int | None) -> dict[str, Any]:
+def _failure(error: DbtMagicError, line: int | None) -> dict[str, object]:
     elsewhere = [str(place) for place in error.places if place.label != CELL]
     name = _QUOTED_NAME.search(error.message)
     message = "\n".join([shorten(error.message, 2000), *elsewhere, *error.hints])

@@ -5,18 +5,18 @@ from __future__ import annotations
 import argparse
 import keyword
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dbtmagic.base.command_line import read_vars
 from dbtmagic.display.view import caption
 from dbtmagic.errors import BuildError, UsageError
-from dbtmagic.notebook.magics.verbs import argument, cell_verb, row_count, switch
+from dbtmagic.notebook.magics.verbs import Value, argument, cell_verb, row_count, switch
+from dbtmagic.notebook.state import Notebook
 from dbtmagic.wording import listing
 
 if TYPE_CHECKING:
-    from dbtmagic.core.querying import Query
-    from dbtmagic.notebook.magics.notebook import Notebook
     from dbtmagic.results.outcomes import CommandOutcome, QueryOutcome
+    from dbtmagic.session import Query
 
 
 def _variable_name(text: str) -> str:
@@ -38,17 +38,17 @@ OUTPUT = argument(
 AUTOCOMMIT = switch("--autocommit", help="run the statements outside a transaction")
 QUERY_OPTIONS = (OUTPUT, QUIET, LIMIT, VARS, AUTOCOMMIT)
 PACKAGE = argument("--package", metavar="NAME", help="the cell's blocks shadow those of that package")
-CTE = argument("--cte", metavar="NAME", help="stop at that CTE")
+CTE = argument("--cte", metavar="NAME", value=Value.CTE, help="stop at that CTE")
 
 
 def query_of(notebook: Notebook, options: argparse.Namespace, body: str) -> Query:
-    from dbtmagic.core.querying import Query
+    from dbtmagic.session import Query  # It imports dbt, which `%load_ext` does not wait for.
 
     variables = read_vars(options.vars) if options.vars else None
     return Query(body, notebook.variables, options.output, options.limit, variables, options.autocommit)
 
 
-def deliver(notebook: Notebook, options: argparse.Namespace, outcome: QueryOutcome) -> Any:
+def show_result(notebook: Notebook, options: argparse.Namespace, outcome: QueryOutcome) -> object:
     """Bind, show and return the result of a query cell."""
     frame = outcome.result.df if outcome.result else None
     if options.output:
@@ -61,7 +61,7 @@ def deliver(notebook: Notebook, options: argparse.Namespace, outcome: QueryOutco
 
 
 @cell_verb("", "Run Jinja-SQL, and return the last rows as a DataFrame.", *QUERY_OPTIONS, CTE, PACKAGE)
-def run_query(notebook: Notebook, options: argparse.Namespace, body: str) -> Any:
+def run_query(notebook: Notebook, options: argparse.Namespace, body: str) -> object:
     session = notebook.session
     query = query_of(notebook, options, body)
     if options.cte and options.package:
@@ -71,7 +71,7 @@ def run_query(notebook: Notebook, options: argparse.Namespace, body: str) -> Any
     outcome = (
         session.run_to_cte(query, options.cte) if options.cte else session.run_cell(query, options.package)
     )
-    return deliver(notebook, options, outcome)
+    return show_result(notebook, options, outcome)
 
 
 @cell_verb(
@@ -84,7 +84,7 @@ def run_query(notebook: Notebook, options: argparse.Namespace, body: str) -> Any
     VARS,
     AUTOCOMMIT,
 )
-def compile_query(notebook: Notebook, options: argparse.Namespace, body: str) -> Any:
+def compile_query(notebook: Notebook, options: argparse.Namespace, body: str) -> object:
     session = notebook.session
     options.limit = None
     sql = session.compile_cell(query_of(notebook, options, body))
@@ -96,7 +96,7 @@ def compile_query(notebook: Notebook, options: argparse.Namespace, body: str) ->
 @cell_verb(
     "model",
     "Define a model and build it. marts/NAME takes that folder's config.",
-    argument("name", metavar="NAME", help="the model's name"),
+    argument("name", metavar="NAME", value=Value.MODEL, help="the model's name"),
     argument("--language", choices=["sql", "python"], default="sql", help="the language of the cell"),
     switch("--full-refresh", help="rebuild an incremental model from nothing"),
     switch(
@@ -107,12 +107,14 @@ def compile_query(notebook: Notebook, options: argparse.Namespace, body: str) ->
     argument("--limit", metavar="N", type=row_count, help="with --preview, fetch at most N rows"),
     QUIET,
 )
-def define_model(notebook: Notebook, options: argparse.Namespace, body: str) -> Any:
+def define_model(notebook: Notebook, options: argparse.Namespace, body: str) -> object:
     session = notebook.session
     shared = {"language": options.language, "full_refresh": options.full_refresh}
     if options.preview:
         options.output = None
-        return deliver(notebook, options, session.preview(options.name, body, limit=options.limit, **shared))
+        return show_result(
+            notebook, options, session.preview(options.name, body, limit=options.limit, **shared)
+        )
     if options.limit is not None:
         raise UsageError("--limit goes with --preview. A build writes all of the model's rows.")
     _build(notebook, options, lambda: session.model(options.name, body, in_place=options.in_place, **shared))

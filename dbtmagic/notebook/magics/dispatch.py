@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 from dbtmagic.base.command_line import COMMANDS, split_command, split_line
-from dbtmagic.errors import CELL, DbtMagicError, UsageError
+from dbtmagic.display.line_numbers import in_editor
+from dbtmagic.errors import DbtMagicError, UsageError
 from dbtmagic.notebook.magics import cells, exploring, lines  # noqa: F401  (importing them registers their verbs)
 from dbtmagic.notebook.magics.verbs import CELL_VERBS, LINE_VERBS, Verb
+from dbtmagic.notebook.state import Notebook
 from dbtmagic.wording import did_you_mean
-
-if TYPE_CHECKING:
-    from dbtmagic.notebook.magics.notebook import Notebook
 
 _HELP = {"--help", "-h"}
 _JUPYSQL_ASSIGNMENT = re.compile(r"(\w+)\s*=?\s*<<")
 
 
-def run_cell(notebook: Notebook, line: str, body: str) -> Any:
+def run_cell(notebook: Notebook, line: str, body: str) -> object:
     verb, words = find_cell_verb(line, notebook.variables)
     if _HELP.intersection(words):
         print(verb.parser.format_help() if verb.name else overview())
@@ -28,14 +25,11 @@ def run_cell(notebook: Notebook, line: str, body: str) -> Any:
     try:
         return verb.run(notebook, verb.parse(words), body)
     except DbtMagicError as error:
-        # The editor numbers the line of the magic as 1.
-        error.places = [
-            replace(p, line=p.line + 1) if p.label == CELL and p.line else p for p in error.places
-        ]
+        error.places = [in_editor(place) for place in error.places]
         raise
 
 
-def find_cell_verb(line: str, variables: Mapping[str, Any] | None = None) -> tuple[Verb, list[str]]:
+def find_cell_verb(line: str, variables: Mapping[str, object] | None = None) -> tuple[Verb, list[str]]:
     """The verb of a `%%dbt` line, and the words after it."""
     if assignment := _JUPYSQL_ASSIGNMENT.match(line.strip()):
         raise UsageError(f"%%dbt has no `{assignment[1]} <<`.", f"Write: %%dbt -o {assignment[1]}")
@@ -50,8 +44,10 @@ def find_cell_verb(line: str, variables: Mapping[str, Any] | None = None) -> tup
     raise UsageError(f"%%dbt has no verb {words[0]!r}.", hint)
 
 
-def run_line(notebook: Notebook, line: str) -> Any:
-    words = split_line(line, notebook.variables)
+def run_line(notebook: Notebook, line: str) -> object:
+    words = split_line(
+        line, notebook.variables, [name for name, verb in LINE_VERBS.items() if verb.takes_tables]
+    )
     name = words[0] if words else ""
     if name in _HELP or name == "help":
         print(overview())
@@ -75,18 +71,17 @@ def overview() -> str:
     text = ["dbt in a notebook.", "", "Cells"]
     for verbs in (CELL_VERBS, LINE_VERBS):
         for verb in verbs.values():
-            positional = (each for each in verb.arguments if not each.names[0].startswith("-"))
             shapes = {"?": "[{}]", "*": "[{} ...]", "+": "{} ..."}
             names = (
                 shapes.get(a.settings.get("nargs", ""), "{}").format(a.settings["metavar"])
-                for a in positional
+                for a in verb.positionals
             )
             text += [
                 "",
                 " ".join(filter(None, ["  " + verb.magic, verb.name, *names])),
                 f"      {verb.summary}",
             ]
-            for option in (each for each in verb.arguments if each.names[0].startswith("-")):
+            for option in verb.options:
                 spelling = f"{', '.join(option.names)} {option.settings.get('metavar', '')}"
                 text.append(f"      {spelling:<24}{option.help}")
         text += [

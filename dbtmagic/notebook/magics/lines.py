@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, Any
 
 from dbtmagic.base.location import friendly
 from dbtmagic.errors import BuildError
-from dbtmagic.notebook.magics.verbs import argument, line_verb, switch
+from dbtmagic.notebook.magics.verbs import Value, argument, line_verb, switch
+from dbtmagic.notebook.state import Notebook
 from dbtmagic.wording import count, listing
 
-if TYPE_CHECKING:
-    from dbtmagic.notebook.magics.notebook import Notebook
 
-
-def run_command(notebook: Notebook, words: list[str]) -> Any:
+def run_command(notebook: Notebook, words: list[str]) -> object:
     try:
         outcome = notebook.session.run_command(words)
     except BuildError as error:
@@ -25,21 +22,22 @@ def run_command(notebook: Notebook, words: list[str]) -> Any:
 
 @line_verb("", "Show the project, target, versions and what the session holds.")
 def status(notebook: Notebook, options: argparse.Namespace) -> None:
-    notebook.output.status(notebook.session.status())
+    facts = notebook.session.status()
+    notebook.output.status(facts)
 
 
 @line_verb(
     "use",
     "Switch to a project folder, or to scratch on a .duckdb file. With no PATH, change only the flags.",
-    argument("path", metavar="PATH", nargs="?", help="a project folder or a .duckdb file"),
-    argument("-t", "--target", help="a target of the profile"),
+    argument("path", metavar="PATH", nargs="?", value=Value.PATH, help="a project folder or a .duckdb file"),
+    argument("-t", "--target", value=Value.TARGET, help="a target of the profile"),
     argument("--profile", help="a profile other than the project's"),
-    argument("--profiles-dir", metavar="DIR", help="the folder of profiles.yml"),
+    argument("--profiles-dir", metavar="DIR", value=Value.PATH, help="the folder of profiles.yml"),
     argument("--vars", metavar="YAML", help="values for var() in the whole session"),
     argument(
         "--defer", action=argparse.BooleanOptionalAction, help="read what is not built here from --state"
     ),
-    argument("--state", metavar="DIR", help="the folder of another run's manifest.json"),
+    argument("--state", metavar="DIR", value=Value.PATH, help="the folder of another run's manifest.json"),
     switch("--scratch", help="use an empty project on a private DuckDB database"),
     switch("--allow-writes", help="allow writes to a guarded target, such as prod"),
 )
@@ -50,18 +48,18 @@ def use(notebook: Notebook, options: argparse.Namespace) -> None:
 @line_verb(
     "results",
     "Return the registry, or one result's rows, as a DataFrame.",
-    argument("name", metavar="NAME", nargs="?", help="a result"),
-    argument("--drop", metavar="NAME", nargs="+", default=[], help="drop these results"),
+    argument("name", metavar="NAME", nargs="?", value=Value.RESULT, help="a result"),
+    argument("--drop", metavar="NAME", nargs="+", default=[], value=Value.RESULT, help="drop these results"),
     switch("--clear", help="drop all results"),
 )
-def results(notebook: Notebook, options: argparse.Namespace) -> Any:
+def results(notebook: Notebook, options: argparse.Namespace) -> object:
     session = notebook.session
     registry = session.results
     if not options.drop and not options.clear:
         return (
             notebook.output.result(registry[options.name])
             if options.name
-            else notebook.output.table(registry.summary())
+            else notebook.output.listing(registry.summary())
         )
     dropped = {name: registry[name] for name in (registry if options.clear else options.drop)}
     for name in dropped:
@@ -73,7 +71,12 @@ def results(notebook: Notebook, options: argparse.Namespace) -> Any:
 @line_verb(
     "edit",
     "Put a model, macro or YAML entry into a new cell.",
-    argument("name", metavar="NAME", help="a model, macro, seed or test, or yaml:NAME"),
+    argument(
+        "name",
+        metavar="NAME",
+        value=Value.MODEL | Value.MACRO,
+        help="a model, macro, seed or test, or yaml:NAME",
+    ),
 )
 def edit(notebook: Notebook, options: argparse.Namespace) -> None:
     notebook.shell.set_next_input(notebook.session.edit(options.name))
@@ -82,8 +85,14 @@ def edit(notebook: Notebook, options: argparse.Namespace) -> None:
 @line_verb(
     "save",
     "Write the session's definitions into the project.",
-    argument("names", metavar="NAME", nargs="*", help="the definitions to save; all by default"),
-    argument("--to", metavar="DIR", help="from scratch, make a whole project in DIR"),
+    argument(
+        "names",
+        metavar="NAME",
+        nargs="*",
+        value=Value.DEFINITION,
+        help="the definitions to save; all by default",
+    ),
+    argument("--to", metavar="DIR", value=Value.PATH, help="from scratch, make a whole project in DIR"),
     switch("--force", help="overwrite files that changed since the session read them"),
     switch("--dry-run", help="show the diff and write nothing"),
     switch("--undo", help="restore what the last save changed"),
@@ -94,7 +103,10 @@ def save(notebook: Notebook, options: argparse.Namespace) -> None:
         *options.names, to=options.to, force=options.force, dry_run=options.dry_run, undo=options.undo
     )
     notebook.output.diff(repr(saved))
-    files = f"{count(len(saved.changes), 'file')} in {friendly(saved.root)}"
+    # A file that a save removes is named in a warning, and a model that moved counts once.
+    is_save = not (options.dry_run or options.undo)
+    counted = [change for change in saved.changes if change.after is not None or not is_save]
+    files = f"{count(len(counted), 'file')} in {friendly(saved.root)}"
     if options.dry_run:
         session.console.note(f"This would change {files}. Nothing was written.")
     else:
@@ -104,7 +116,13 @@ def save(notebook: Notebook, options: argparse.Namespace) -> None:
 @line_verb(
     "forget",
     "Drop session definitions or set variables. What they shadowed is back.",
-    argument("names", metavar="NAME", nargs="+", help="a name, or kind:name where it has two meanings"),
+    argument(
+        "names",
+        metavar="NAME",
+        nargs="+",
+        value=Value.DEFINITION | Value.SET_VARIABLE,
+        help="a name, or kind:name where it has two meanings",
+    ),
 )
 def forget(notebook: Notebook, options: argparse.Namespace) -> None:
     notebook.session.forget(*options.names)

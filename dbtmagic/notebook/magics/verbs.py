@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Flag, auto
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -12,15 +13,42 @@ from dbtmagic.errors import UsageError
 from dbtmagic.wording import did_you_mean
 
 
+class Value(Flag):
+    """What an argument names, which is what completion offers for it."""
+
+    NONE = 0
+    MODEL = auto()
+    MACRO = auto()
+    RESULT = auto()
+    DEFINITION = auto()
+    SET_VARIABLE = auto()
+    TABLE = auto()
+    """A model, source, result or DataFrame. `py.NAME` is passed on as it is typed."""
+    COLUMN = auto()
+    CTE = auto()
+    SELECTION = auto()
+    SELECTOR = auto()
+    """A name in selectors.yml."""
+    TARGET = auto()
+    PATH = auto()
+
+
 @dataclass(frozen=True)
 class Argument:
+    """An option or a positional argument. `settings` are keywords of argparse's `add_argument`."""
+
     names: tuple[str, ...]
     help: str
+    value: Value
     settings: dict[str, Any]
 
+    @property
+    def takes_many(self) -> bool:
+        return self.settings.get("nargs") in ("*", "+")
 
-def argument(*names: str, help: str, **settings: Any) -> Argument:
-    return Argument(names, help, settings)
+
+def argument(*names: str, help: str, value: Value = Value.NONE, **settings: object) -> Argument:
+    return Argument(names, help, value, settings)
 
 
 def switch(*names: str, help: str) -> Argument:
@@ -40,12 +68,26 @@ class _Parser(argparse.ArgumentParser):
 
 @dataclass
 class Verb:
+    """What the parser, the help and completion all know of a verb."""
+
     magic: str
     name: str
     summary: str
-    run: Callable[..., Any]
+    run: Callable[..., object]
     """Takes the notebook and the parsed arguments, and for a cell its body."""
     arguments: tuple[Argument, ...] = field(default_factory=tuple)
+
+    @property
+    def options(self) -> list[Argument]:
+        return [each for each in self.arguments if each.names[0].startswith("-")]
+
+    @property
+    def positionals(self) -> list[Argument]:
+        return [each for each in self.arguments if not each.names[0].startswith("-")]
+
+    @property
+    def takes_tables(self) -> bool:
+        return any(Value.TABLE in each.value for each in self.positionals)
 
     @cached_property
     def parser(self) -> argparse.ArgumentParser:
@@ -56,7 +98,7 @@ class Verb:
         return parser
 
     def parse(self, words: list[str]) -> argparse.Namespace:
-        options = [name for each in self.arguments for name in each.names if name.startswith("-")]
+        options = [name for each in self.options for name in each.names]
         parsed, unknown = self.parser.parse_known_args(words)
         if unknown:
             word = unknown[0].partition("=")[0]
@@ -71,7 +113,7 @@ CELL_VERBS: dict[str, Verb] = {}
 LINE_VERBS: dict[str, Verb] = {}
 """By name, dbt's own commands aside. Status is the empty one."""
 
-Run = Callable[..., Any]
+Run = Callable[..., object]
 
 
 def cell_verb(name: str, summary: str, *arguments: Argument) -> Callable[[Run], Run]:

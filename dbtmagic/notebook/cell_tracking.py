@@ -10,9 +10,12 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
 
 from dbtmagic.base.cell_run import CellRun
+from dbtmagic.notebook.ipython import current_request
 
 if TYPE_CHECKING:
     from dbtmagic.session import Session
@@ -32,11 +35,13 @@ class _Batch:
 
 
 class CellTracker:
-    def __init__(self, shell: Any, started_session: Callable[[], Session | None]) -> None:
+    """Tells the session which cell is running, and which are gone or rewritten."""
+
+    def __init__(self, shell: InteractiveShell, started_session: Callable[[], Session | None]) -> None:
         self.run: CellRun | None = None
         self._shell = shell
         self._session = started_session
-        self._info: Any = None
+        self._info: ExecutionInfo | None = None
         self._notebooks: dict[str | None, str] = {}
         """By client, for those that have the extension."""
         self._listings: dict[str, dict[str, str]] = {}
@@ -47,15 +52,14 @@ class CellTracker:
         self._notebooks[client] = notebook
         self._listings[notebook] = cells
 
-    def start(self, info: Any) -> None:
+    def start(self, info: ExecutionInfo) -> None:
         cell_id = getattr(info, "cell_id", None)
         if self.run and not cell_id:  # A magic such as %%capture runs its body as a cell within the cell.
             return
-        kernel = getattr(self._shell, "kernel", None)
-        request = kernel.get_parent() if hasattr(kernel, "get_parent") else {}  # type: ignore[union-attr]
+        request = current_request(self._shell)
         header = request.get("header", {})
         client = header.get("session")
-        run = CellRun(cell_id, info.raw_cell, client, self._notebooks.get(client)) if cell_id else None
+        run = CellRun(cell_id, info.raw_cell or "", client, self._notebooks.get(client)) if cell_id else None
         self.run, self._info = run, info
         metadata = getattr(info, "cell_meta", None) or request.get("metadata") or {}
         deleted = self._newly_deleted(set(metadata.get("deletedCells") or ()), header.get("date"))
@@ -63,7 +67,7 @@ class CellTracker:
         if not (session := self._session()):
             return
         session.cell = run
-        runs = session.workspace.definitions.runs()
+        runs = session.defining_cells()
         gone = self._unlisted(runs, listings) if listings else []
         if deleted and client not in self._notebooks:
             gone += [each for each in runs if each.cell_id in deleted and each.cell_id != cell_id]
@@ -71,7 +75,7 @@ class CellTracker:
         if run and runs and not run.is_dbt_cell:
             session.end_cells([each for each in runs if run.repeats(each) and each.is_dbt_cell], _REWRITTEN)
 
-    def finish(self, result: Any) -> None:
+    def finish(self, result: ExecutionResult | None) -> None:
         if result is not None and result.info is not self._info:
             return
         run, self.run, self._info = self.run, None, None
@@ -80,7 +84,7 @@ class CellTracker:
         if session := self._session():
             session.cell = None
             if run and result is not None and result.success and not run.is_dbt_cell:
-                session.end_cells(list(filter(run.repeats, session.workspace.definitions.runs())), _REWRITTEN)
+                session.end_cells(list(filter(run.repeats, session.defining_cells())), _REWRITTEN)
 
     def _newly_deleted(self, deleted: set[str], sent: object) -> set[str]:
         batch = self._batch
@@ -100,9 +104,9 @@ class CellTracker:
             if cells is None or run.cell_id in cells:
                 continue
             # Pasting, splitting and reloading can give a cell a new id.
-            twins = (key for key, text in cells.items() if text.strip() == run.text.strip())
-            if twin := next((key for key in twins if key not in in_use), None):
-                run.cell_id = twin
+            same_text = (key for key, text in cells.items() if text.strip() == run.text.strip())
+            if new_id := next((key for key in same_text if key not in in_use), None):
+                run.cell_id = new_id
             else:
                 gone.append(run)
         return gone

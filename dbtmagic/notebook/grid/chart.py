@@ -1,19 +1,18 @@
 """The points of a quick chart, summed up in the kernel so that any number of rows can be drawn."""
 
 import math
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbtmagic.notebook.lab.columns import Column
+from dbtmagic.notebook.grid.columns import GridColumn
 from dbtmagic.wording import count
 
 MOST_BARS = 20
 MOST_POINTS = 400
 
 
-def chart(x: Column, y: Column | None, aggregate: str) -> dict[str, Any]:
+def chart(x: GridColumn, y: GridColumn | None, aggregate: str) -> dict[str, object]:
     """`aggregate` of `y` for each `x`; with no `y`, the count of rows."""
     if y is None:
         measure, aggregate = pa.repeat(True, len(x.values)), "count"
@@ -32,7 +31,7 @@ def _measure(values: pa.ChunkedArray, aggregate: str) -> pa.ChunkedArray:
     return values
 
 
-def _bars(x: Column, y: pa.ChunkedArray, aggregate: str) -> dict[str, Any]:
+def _bars(x: GridColumn, y: pa.ChunkedArray, aggregate: str) -> dict[str, object]:
     groups = pa.table({"x": x.texts, "y": y}).group_by("x").aggregate([("y", aggregate)])
     values = f"y_{aggregate}"
     largest = groups.sort_by([(values, "descending"), ("x", "ascending")]).slice(0, MOST_BARS)
@@ -41,7 +40,7 @@ def _bars(x: Column, y: pa.ChunkedArray, aggregate: str) -> dict[str, Any]:
     return {"shape": "bars", "points": points, "note": note}
 
 
-def _line(x: Column, y: pa.ChunkedArray, aggregate: str) -> dict[str, Any]:
+def _line(x: GridColumn, y: pa.ChunkedArray, aggregate: str) -> dict[str, object]:
     every = pa.table({"x": x.comparable, "at": _positions(x), "y": y})
     rows = every.filter(pc.is_finite(every["at"]))
     left_out = len(every) - len(rows)
@@ -58,7 +57,7 @@ def _line(x: Column, y: pa.ChunkedArray, aggregate: str) -> dict[str, Any]:
     return {"shape": "line", "points": points, "note": ". ".join(notes)}
 
 
-def _positions(x: Column) -> pa.ChunkedArray:
+def _positions(x: GridColumn) -> pa.ChunkedArray:
     values = x.comparable
     if x.kind == "time":
         ticks = values.cast(pa.int32() if values.type.bit_width == 32 else pa.int64())
@@ -67,9 +66,11 @@ def _positions(x: Column) -> pa.ChunkedArray:
     return values.cast(pa.float64(), safe=False)
 
 
-def _points(labels: pa.ChunkedArray, positions: list[float], values: pa.ChunkedArray) -> list[dict[str, Any]]:
+def _points(
+    labels: pa.ChunkedArray, positions: list[float], values: pa.ChunkedArray
+) -> list[dict[str, object]]:
     heights = values.cast(pa.float64(), safe=False).to_pylist()
-    names, texts = (Column(each, pa.field("", each.type)).shown() for each in (labels, values))
+    names, texts = (GridColumn(each, pa.field("", each.type)).shown() for each in (labels, values))
     return [
         {"label": name, "position": position, "value": height, "text": text}
         for name, position, height, text in zip(names, positions, heights, texts, strict=True)

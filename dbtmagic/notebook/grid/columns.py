@@ -6,9 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbtmagic.display.masking import masked
-from dbtmagic.display.values import is_numeric, texts, unmistakable
+from dbtmagic.display.values import is_numeric, masked_texts
 from dbtmagic.errors import LimitError
 from dbtmagic.results.columns import beyond_python, type_name
+from dbtmagic.results.quoting import quoted_if_ambiguous
 from dbtmagic.wording import cut
 
 LONGEST_SHOWN = 200
@@ -16,7 +17,9 @@ _MOST_DIGITS = 76
 _PLAIN_TIMESTAMPS = [pa.timestamp("us", zone) for zone in (None, "UTC", "Etc/UTC")]
 
 
-class Column:
+class GridColumn:
+    """The values of one column, with its Arrow field."""
+
     def __init__(self, values: pa.ChunkedArray, field: pa.Field) -> None:
         self.values = values
         self.field = field
@@ -39,14 +42,16 @@ class Column:
     def describe(self) -> dict[str, str]:
         return {"name": masked(self.name), "type": type_name(self.field), "kind": self.kind}
 
-    def pick(self, rows: slice | pa.Array) -> "Column":
-        return Column(self.values[rows] if isinstance(rows, slice) else self.values.take(rows), self.field)
+    def pick(self, rows: slice | pa.Array) -> "GridColumn":
+        return GridColumn(
+            self.values[rows] if isinstance(rows, slice) else self.values.take(rows), self.field
+        )
 
     def shown(self) -> list[str | None]:
         """Each value as a table shows it: a long one cut short, and in quotes if it could be mistaken."""
         return [
-            None if text is None else unmistakable(cut(text, LONGEST_SHOWN + 1))
-            for text in texts(self.values, self.field)
+            None if text is None else quoted_if_ambiguous(cut(text, LONGEST_SHOWN + 1))
+            for text in masked_texts(self.values, self.field)
         ]
 
     @cached_property
@@ -54,7 +59,7 @@ class Column:
         """Each value's whole text. Arrow writes it where it can, since that is ten times quicker."""
         kind = self.field.type
         if not _arrow_writes_alike(self.values):
-            return pa.chunked_array([texts(self.values, self.field)], pa.large_string())
+            return pa.chunked_array([masked_texts(self.values, self.field)], pa.large_string())
         written = self.values.cast(pa.large_string())
         if pa.types.is_timestamp(kind):
             zone = "+00:00" if kind.tz else ""
@@ -68,7 +73,7 @@ class Column:
                 written, "E" if pa.types.is_decimal(kind) else r"e|0\.0000|^[^.]*$"
             )
             mask = differs.fill_null(False).combine_chunks()
-            others = pa.array(texts(self.values.filter(mask), self.field), written.type)
+            others = pa.array(masked_texts(self.values.filter(mask), self.field), written.type)
             return pa.chunked_array([pc.replace_with_mask(written.combine_chunks(), mask, others)])
         return written
 
@@ -94,5 +99,5 @@ def _arrow_writes_alike(values: pa.ChunkedArray) -> bool:
     return any(check(kind) for check in (*checks, types.is_decimal, types.is_float64))
 
 
-def columns_of(table: pa.Table) -> list[Column]:
-    return [Column(values, field) for values, field in zip(table.columns, table.schema, strict=True)]
+def columns_of(table: pa.Table) -> list[GridColumn]:
+    return [GridColumn(values, field) for values, field in zip(table.columns, table.schema, strict=True)]

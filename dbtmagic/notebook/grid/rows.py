@@ -1,19 +1,21 @@
 """One result's rows as the grid asks for them: filtered, sorted and a page at a time."""
 
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbtmagic.notebook.lab import spreadsheet
-from dbtmagic.notebook.lab.chart import chart
-from dbtmagic.notebook.lab.columns import Column, columns_of
-from dbtmagic.notebook.lab.filters import matching
+from dbtmagic.notebook.grid import spreadsheet
+from dbtmagic.notebook.grid.chart import chart
+from dbtmagic.notebook.grid.columns import GridColumn, columns_of
+from dbtmagic.notebook.grid.filters import matching
 
 CSV_PIECE_BYTES = 2_000_000
 
 
 class SortKey(TypedDict):
+    """One column of a sort order, by its index."""
+
     column: int
     descending: bool
 
@@ -43,7 +45,7 @@ class Grid:
             order = ranks if order is None else order.take(ranks)
         self._selection, self._order = (condition, sort), order
 
-    def page(self, rows: list[int], columns: list[int]) -> dict[str, Any]:
+    def page(self, rows: list[int], columns: list[int]) -> dict[str, object]:
         shown = (self._selected(column, *rows).shown() for column in self.columns[slice(*columns)])
         return {"rowCount": len(self), "rows": list(zip(*shown, strict=True))}
 
@@ -51,16 +53,16 @@ class Grid:
         text: str | None = self._selected(self.columns[column], row, row + 1).texts[0].as_py()
         return text
 
-    def csv(self, start: int) -> dict[str, Any]:
+    def csv(self, start: int) -> dict[str, object]:
         """The CSV from row `start` on, as far as fits one message, and where to go on from."""
         stop = start + max(1, CSV_PIECE_BYTES * len(self.table) // max(1, self.table.nbytes))
         header = "" if start else spreadsheet.header_line(self.table.column_names)
         text = header + spreadsheet.lines([self._selected(column, start, stop) for column in self.columns])
         return {"text": text, "next": stop if stop < len(self) else None}
 
-    def chart(self, x: int, y: int | None, aggregate: str) -> dict[str, Any]:
+    def chart(self, x: int, y: int | None, aggregate: str) -> dict[str, object]:
         measure = None if y is None else self._selected(self.columns[y], 0, len(self))
         return chart(self._selected(self.columns[x], 0, len(self)), measure, aggregate)
 
-    def _selected(self, column: Column, start: int, stop: int) -> Column:
+    def _selected(self, column: GridColumn, start: int, stop: int) -> GridColumn:
         return column.pick(slice(start, stop) if self._order is None else self._order[start:stop])

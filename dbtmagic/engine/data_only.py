@@ -14,12 +14,14 @@ from typing import Any
 import agate
 import numpy as np
 import pandas as pd
-from dbt.adapters.base import BaseRelation, Column
+from dbt.adapters.base.column import Column
+from dbt.adapters.base.relation import BaseRelation
 from dbt_common.clients.jinja import BaseMacroGenerator
-from jinja2 import Undefined
+from jinja2 import StrictUndefined, Undefined
 from jinja2.utils import Namespace
 from markupsafe import Markup
 
+from dbtmagic.engine.purity import not_incremental
 from dbtmagic.errors import NeedsWarehouseError
 from dbtmagic.results.tables import is_table
 
@@ -42,14 +44,23 @@ _LIBRARY_VALUES = (
 )
 
 
-class Untouched(Mapping[str, Any]):
+def undefined_model_variables() -> dict[str, object]:
+    """What a model's text sees before its cell has run, when it has no node and no relation."""
+    unknown = StrictUndefined(
+        hint="This is known only once the model is defined. Run the cell to see it.",
+        exc=NeedsWarehouseError,  # type: ignore[arg-type]
+    )
+    return {"is_incremental": not_incremental, "this": unknown, "model": unknown}
+
+
+class DataOnlyVariables(Mapping[str, object]):
     """Gives only data, since any other object could run any code, and copies what Jinja could change."""
 
-    def __init__(self, variables: Mapping[str, Any]) -> None:
+    def __init__(self, variables: Mapping[str, object]) -> None:
         self._variables = variables
-        self._copies: dict[str, Any] = {}
+        self._copies: dict[str, object] = {}
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> object:
         if name not in self._copies:
             self._copies[name] = _copy(self._variables[name], name)
         return self._copies[name]
@@ -64,7 +75,7 @@ class Untouched(Mapping[str, Any]):
         return len(self._variables)
 
 
-def _copy(value: Any, name: str) -> Any:
+def _copy(value: Any, name: str) -> object:
     kind = type(value)
     if kind in _PLAIN_TYPES or kind is FunctionType:  # A call is checked when it is made.
         return value

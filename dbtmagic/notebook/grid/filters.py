@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbtmagic.errors import UsageError
-from dbtmagic.notebook.lab.columns import Column
+from dbtmagic.notebook.grid.columns import GridColumn
 from dbtmagic.wording import did_you_mean
 
 _QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
@@ -32,7 +32,7 @@ _FUNCTIONS = {
 }
 
 
-def matching(columns: list[Column], text: str) -> pa.ChunkedArray:
+def matching(columns: list[GridColumn], text: str) -> pa.ChunkedArray:
     """Whether each row passes."""
     return reduce(pc.and_kleene, (_mask(columns, condition) for condition in _conditions(text)))
 
@@ -47,7 +47,7 @@ def _conditions(text: str) -> list[str]:
     return [condition.strip() for condition in conditions]
 
 
-def _mask(columns: list[Column], condition: str) -> pa.ChunkedArray:
+def _mask(columns: list[GridColumn], condition: str) -> pa.ChunkedArray:
     comparison = _COMPARISON.fullmatch(condition)
     if not comparison:
         return reduce(pc.or_kleene, (_contains(column, _unquoted(condition)) for column in columns))
@@ -60,14 +60,14 @@ def _mask(columns: list[Column], condition: str) -> pa.ChunkedArray:
     return pc.call_function(_FUNCTIONS[comparison["operator"]], _operands(column, value))
 
 
-def _contains(column: Column, text: str) -> pa.ChunkedArray:
+def _contains(column: GridColumn, text: str) -> pa.ChunkedArray:
     if column.is_ordered and not _IN_NUMBER_OR_TIME.fullmatch(text):
         return pa.chunked_array([pa.repeat(False, len(column.values))])
     # Ignoring case costs a regular expression, which is several times slower.
     return pc.match_substring(column.texts, text, ignore_case=text.lower() != text.upper())
 
 
-def _operands(column: Column, text: str) -> list[object]:
+def _operands(column: GridColumn, text: str) -> list[object]:
     """The column and the value in one type: the column's own where the value fits it, so no digit is lost."""
     values, value = column.comparable, pa.scalar(text)
     attempts: list[Callable[[], list[object]]] = [lambda: [values, value.cast(values.type)]]
@@ -80,13 +80,13 @@ def _operands(column: Column, text: str) -> list[object]:
     for attempt in attempts:
         with suppress(pa.ArrowException, ValueError):
             return attempt()
-    example = Column(column.values.drop_null()[:1], column.field).shown()
+    example = GridColumn(column.values.drop_null()[:1], column.field).shown()
     raise UsageError(
         f"{column.name} cannot be compared with {text!r}.", *(f"Write it like {e}" for e in example)
     )
 
 
-def _named(columns: list[Column], name: str) -> Column:
+def _named(columns: list[GridColumn], name: str) -> GridColumn:
     near = [column for column in columns if column.name.lower() == name.lower()]
     if not near:
         hint = did_you_mean(name, (column.name for column in columns))

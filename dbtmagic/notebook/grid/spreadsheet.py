@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbtmagic.notebook.lab.columns import Column
+from dbtmagic.notebook.grid.columns import GridColumn
 
 # A spreadsheet ignores quotes. It would run the first kind of text as a formula, and turn the others into
 # numbers that read differently: leading zeros, more digits than it keeps, and an exponent.
@@ -14,7 +14,7 @@ def header_line(names: list[str]) -> str:
     return ",".join(_quoted(pa.array(names, pa.large_string())).to_pylist()) + "\r\n"
 
 
-def lines(columns: list[Column]) -> str:
+def lines(columns: list[GridColumn]) -> str:
     """NULL is an empty field, and the empty string is `""`."""
     fields = [column.texts if column.is_ordered else _quoted(column.texts) for column in columns]
     rows = _joined(*(field.fill_null("") for field in fields), separator=",")

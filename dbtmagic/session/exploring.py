@@ -1,42 +1,37 @@
-"""The session's methods for seeing inside. Each imports its module, so that other cells pay for none."""
+"""Seeing inside: traces, CTEs, profiles, diffs and lineage."""
 
 from __future__ import annotations
 
-import os
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Literal
+
+import pandas as pd
 
 from dbtmagic.core.querying import Query
-from dbtmagic.core.workspace import Workspace
 from dbtmagic.errors import DbtMagicError, UsageError
+from dbtmagic.explore.cte_text import Outline
+from dbtmagic.explore.ctes import CteCounts, count_ctes
+from dbtmagic.explore.diff import Diff, diff
+from dbtmagic.explore.explorer import exploring
+from dbtmagic.explore.lineage import Lineage, defined_in_session, select
+from dbtmagic.explore.profile import Profile, profile
+from dbtmagic.explore.trace import Trace, Tracer
 from dbtmagic.results.outcomes import QueryOutcome
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from dbtmagic.explore.diff import Diff
-    from dbtmagic.explore.lineage import Lineage
-    from dbtmagic.explore.trace import Trace
+from dbtmagic.session.queries import QueryMethods
+from dbtmagic.session.state import PathLike
 
 EXAMPLE_ROWS = 100
 
 
-class Exploring(ABC):
-    workspace: Workspace
-    python: Mapping[str, Any]
+class ExploringMethods(QueryMethods):
+    """The part of `Session` that looks into queries, tables and the graph."""
 
-    @abstractmethod
-    def run_cell(self, query: Query) -> QueryOutcome: ...
-
-    def trace(self, sql: str, /, **variables: Any) -> Trace:
+    def trace(self, sql: str, /, **variables: object) -> Trace:
         """Run Jinja-SQL as a query cell, and record it. If it fails, the error has the record as `trace`."""
         return self.trace_cell(Query(sql, variables))
 
     def trace_cell(self, query: Query) -> Trace:
-        from dbtmagic.explore.trace import Tracer
-
         with self.workspace.working("Running") as project:
             tracer = Tracer(project, query.text)
             try:
@@ -49,7 +44,6 @@ class Exploring(ABC):
 
     def run_to_cte(self, query: Query, name: str) -> QueryOutcome:
         """Run a query cell, with its last statement stopped at one of its CTEs."""
-        from dbtmagic.explore.cte_text import Outline
 
         def stop_at_cte(sql: str) -> str:
             outline = Outline(sql, self.workspace.project.connection.warehouse.dialect)
@@ -59,36 +53,38 @@ class Exploring(ABC):
 
     def ctes(self, model: str) -> pd.DataFrame:
         """Each CTE of a model's present definition: its rows, columns and time, and what its joins do."""
-        from dbtmagic.explore.ctes import count_ctes
-        from dbtmagic.explore.subjects import exploring
+        return self.count_ctes(model).to_frame()
 
+    def count_ctes(self, model: str) -> CteCounts:
         with exploring(self.workspace, "Counting CTEs", f"Counting the CTEs of {model}") as explorer:
-            return count_ctes(explorer, explorer.model(model))
+            return count_ctes(explorer, explorer.names.model(model))
 
-    def profile(self, table: Any) -> pd.DataFrame:
+    def profile(self, table: object) -> pd.DataFrame:
         """A row for each column of a model, source or result, by its name, or of a DataFrame."""
-        from dbtmagic.explore.profile import profile
-        from dbtmagic.explore.subjects import exploring
+        return self.profile_columns(table).to_frame()
 
+    def profile_columns(self, table: object) -> Profile:
         with exploring(self.workspace, "A profile", "Profiling", self.python) as explorer:
             return profile(explorer, explorer.subject(table))
 
     def diff(
         self,
-        before: Any,
-        after: Any = None,
+        before: object,
+        after: object = None,
         *,
         key: str | Sequence[str] | None = None,
-        state: str | os.PathLike[str] | None = None,
+        state: PathLike | Literal[True] | None = None,
         limit: int = EXAMPLE_ROWS,
     ) -> Diff:
         """Compare two tables, or one model as it is built, here or in `state`, with its present definition.
 
         `key` defaults to the model's own, and `key=[]` compares whole rows. `limit` bounds the example rows.
+        `state=True` takes the session's own `state`.
         """
-        from dbtmagic.explore.diff import diff
-        from dbtmagic.explore.subjects import exploring
-
+        if state is True and (state := self.workspace.project.location.state) is None:
+            raise UsageError(
+                "--state needs the folder of production's manifest.json, as the session has none."
+            )
         if not isinstance(limit, int) or limit < 0:
             raise UsageError(f"`limit` is a number of rows, not {limit!r}.")
         if after is not None and state is not None:
@@ -107,9 +103,7 @@ class Exploring(ABC):
         selector: str | None = None,
         column: str | None = None,
     ) -> Lineage:
-        """The graph of dbt's selectors or of one in selectors.yml, or the way of one `MODEL.COLUMN`."""
-        from dbtmagic.explore.lineage import defined_in_session, select
-
+        """The graph of dbt's selectors or of one in selectors.yml, or the sources of one `MODEL.COLUMN`."""
         workspace = self.workspace
         if sum(map(bool, (selectors or exclude, selector, column))) > 1:
             raise UsageError("A selection, --selector and --column each go alone.")
@@ -117,8 +111,7 @@ class Exploring(ABC):
             excluded = [exclude] if isinstance(exclude, str) else exclude
             with workspace.working("Reading the graph") as project:
                 return select(workspace, project, selectors, excluded, selector)
-        from dbtmagic.explore.column_lineage import ColumnFollower
-        from dbtmagic.explore.subjects import exploring
+        from dbtmagic.explore.column_lineage import ColumnFollower  # It loads sqlglot's optimizer.
 
         with exploring(workspace, "Lineage", f"Following {column}") as explorer:
             return ColumnFollower(explorer, defined_in_session(workspace, explorer.project)).follow(column)

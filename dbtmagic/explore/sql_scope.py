@@ -12,7 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from dbtmagic.base.reporting import silenced
 from dbtmagic.engine.catalog import ColumnInfo
-from dbtmagic.notebook.assist.cursor import JINJA
+from dbtmagic.explore.jinja_tags import JINJA
 from dbtmagic.warehouses import sqltext
 
 Columns = dict[str, ColumnInfo]
@@ -31,6 +31,8 @@ _BEFORE_TABLE = (TokenType.FROM, TokenType.JOIN)
 
 @dataclass(frozen=True)
 class Visible:
+    """What SQL can name at one place. `wants_table` is true just after `from` or `join`."""
+
     tables: Tables
     ctes: list[str]
     wants_table: bool
@@ -39,8 +41,11 @@ class Visible:
     def aliases(self) -> list[str]:
         return [alias for alias in self.tables if alias.strip() and not alias.startswith("dbtmagic_")]
 
+    def columns(self, qualifier: str | None) -> Columns:
+        return _columns_in(self.tables, qualifier)
 
-class Reader:
+
+class SqlReader:
     """Reads one cell or model. The functions give the columns of a Jinja expression and of a named table."""
 
     def __init__(
@@ -83,7 +88,7 @@ class Reader:
         return self._output(scope) if scope else {}
 
     def _statement_at_cursor(self, text: str) -> tuple[str, list[Token]]:
-        sql = JINJA.sub(self._stand_in, text)
+        sql = JINJA.sub(self._placeholder_for, text)
         statements: list[list[Token]] = [[]]
         for token in sqltext.tokens(sql, self._dialect):
             if token.token_type == TokenType.SEMICOLON:
@@ -93,7 +98,7 @@ class Reader:
                 statements[-1].append(token)
         return sql, next((found for found in statements if any(_CURSOR in token.text for token in found)), [])
 
-    def _stand_in(self, tag: re.Match[str]) -> str:
+    def _placeholder_for(self, tag: re.Match[str]) -> str:
         if tag["open"] == "{{" and not _NOT_A_TABLE.match(tag["code"]):
             self._expressions.append(tag["code"].strip("-+ \n"))
             return f"dbtmagic_jinja_{len(self._expressions) - 1}_"
@@ -138,8 +143,8 @@ class Reader:
         columns: Columns = {}
         if isinstance(source, Scope):
             columns = self._output(source)
-        elif isinstance(source, exp.Table) and (stand_in := _PLACEHOLDER.fullmatch(source.name)):
-            columns = self._of_jinja(self._expressions[int(stand_in[1])])
+        elif isinstance(source, exp.Table) and (placeholder := _PLACEHOLDER.fullmatch(source.name)):
+            columns = self._of_jinja(self._expressions[int(placeholder[1])])
         elif isinstance(source, exp.Table) and source.name and _CURSOR not in source.name:
             columns = self._of_table([part.name for part in source.parts])
         renamed = source.outer_columns if isinstance(source, Scope) else []
@@ -159,7 +164,7 @@ class Reader:
             return self._output(first) if first else {}
         if not isinstance(scope.expression, exp.Select):
             return _named(getattr(scope.expression, "named_selects", []))
-        read = cache(partial(columns_in, self._own_tables(scope)))
+        read = cache(partial(_columns_in, self._own_tables(scope)))
         columns: Columns = {}
         for item in scope.expression.selects:
             if item.is_star:
@@ -172,7 +177,7 @@ class Reader:
         return columns
 
 
-def columns_in(tables: Tables, qualifier: str | None) -> Columns:
+def _columns_in(tables: Tables, qualifier: str | None) -> Columns:
     wanted = [alias for alias in tables if qualifier is None or alias.lower() in (qualifier.lower(), "")]
     return _merged([tables[alias]() for alias in wanted])
 
