@@ -7,7 +7,6 @@ import os
 import re
 import tempfile
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -33,33 +32,18 @@ from dbtmagic.settings import Settings
 from dbtmagic.warehouses import sqltext
 from dbtmagic.warehouses.base import Placement, ReadOnlyMode, Warehouse
 from dbtmagic.warehouses.duckdb_catalog import Catalog, DuckDBReadOnly
+from dbtmagic.warehouses.duckdb_fetching import fetch_arrow
 from dbtmagic.warehouses.duckdb_file import FileHold, is_file, waiting_for_lock
 from dbtmagic.warehouses.duckdb_paths import RelativePaths
-from dbtmagic.warehouses.fetching import table_of
 from dbtmagic.warehouses.interfaces import Answer, Connections, Execute
 from dbtmagic.warehouses.literals import Literals
-from dbtmagic.warehouses.sqltext import Effect, SqlStatement
+from dbtmagic.warehouses.sqltext import SqlStatement
 
-_BATCH_ROWS = 65_536
-# DuckDB's Arrow export garbles these types, so they leave as text. Quoted names are stepped over.
-_GARBLED = re.compile(
-    r"""("(?:[^"]|"")*"|'(?:[^']|'')*')|\b(?:UHUGEINT|BIGNUM|BIT|VARIANT|TIME WITH TIME ZONE)\b"""
-)
 # A result that goes back gets these types again. DuckDB would read them from Arrow as text or decimals.
 _LOST_IN_ARROW = re.compile(
     r"^(?:U?HUGEINT|BIGNUM|BIT|UUID|JSON|TIME WITH TIME ZONE|ENUM\(.*\))(?:\[\d*\])*$", re.S
 )
-_NATIVE = {
-    "HUGEINT": "integer",
-    "UHUGEINT": "integer",
-    "BIGNUM": "integer",
-    "UUID": "uuid",
-    "TIME WITH TIME ZONE": "time",
-}
 _CHECKPOINTS = {"checkpoint", "force_checkpoint"}
-_FIXED_WIDTH = re.compile(
-    r"U?(?:TINY|SMALL|BIG|HUGE)?INT(?:EGER)?|BOOLEAN|DOUBLE|FLOAT|DATE|DECIMAL\(.*\)|TIME[\w ]*"
-)
 
 
 class DuckDBLiterals(Literals):
@@ -195,40 +179,9 @@ class DuckDB(Warehouse):
             response = connections.get_response(cursor)
             name = cursor.description[0][0]
             return response, ArrowTable(pa.table({name: [row[0] for row in cursor.fetchall()]}))
-        return connections.get_response(None), ArrowTable(self._fetch(cursor, last, limit))
-
-    def _fetch(self, cursor: duckdb.DuckDBPyConnection, sql: str, limit: int | None) -> pa.Table:
-        try:
-            relation = cursor.sql(sql)
-        except (duckdb.BinderException, duckdb.CatalogException):
-            # Nothing has run. Only `execute` says which line it could not bind.
-            with suppress(duckdb.TransactionException):  # The first error has ended the transaction.
-                cursor.execute(sql)
-            raise
-        if relation is None:
-            return NO_ROWS
-        names, types = relation.columns, [str(kind) for kind in relation.types]
-        exported = [_GARBLED.sub(lambda match: match[1] or "VARCHAR", kind) for kind in types]
-        is_projected = exported != types
-        if is_projected:
-            casts = (f"cast(#{position} as {kind})" for position, kind in enumerate(exported, 1))
-            relation = relation.project(", ".join(casts))
-        budget, statement = self.budget(limit), self.judge(sql)
-        is_narrow = len(types) < 100 and all(map(_FIXED_WIDTH.fullmatch, types))
-        rows = _BATCH_ROWS if is_narrow else budget.batch_rows(_BATCH_ROWS)
-        try:
-            with relation.to_arrow_reader(min(limit or rows, rows)) as reader:
-                table = pa.Table.from_batches(budget.take(reader), reader.schema)
-                if limit and (statement.effect is not Effect.READ or statement.has_word("nextval")):
-                    deque(reader, maxlen=0)  # A limit must not cut a write short.
-        except (duckdb.Error, OSError) as error:
-            if is_projected:
-                added = relation.sql_query().partition(sql.strip())[0].count("\n")
-                blank = sqltext.blank_lines_before(sql)
-                error.args = (sqltext.with_lines_moved(str(error), blank - added),)
-            raise
-        columns = zip(table.columns, types, strict=True)
-        return table_of(names, ((_widen(column, kind), kind, _NATIVE.get(kind)) for column, kind in columns))
+        return connections.get_response(None), ArrowTable(
+            fetch_arrow(cursor, self.judge(last), self.budget(limit))
+        )
 
     def error_message(self, error: BaseException) -> str:
         self._is_invalidated = isinstance(error.__cause__, duckdb.FatalException)
@@ -328,15 +281,3 @@ def _cursor(connections: Connections) -> duckdb.DuckDBPyConnection:
 
 def _locate(path: str, root: Path) -> str:
     return str(root / Path(path).expanduser()) if is_file(path) else path
-
-
-def _widen(column: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
-    """Give integers past 38 digits a decimal type that holds them."""
-    if kind == "UHUGEINT":
-        return column.cast(pa.decimal256(39, 0))
-    if kind == "HUGEINT":
-        try:
-            column.validate(full=True)
-        except pa.ArrowInvalid:
-            return column.cast(pa.decimal256(39, 0))
-    return column

@@ -182,6 +182,13 @@ def test_an_error_keeps_its_line_when_columns_are_cast_for_export(nb):
     assert "LINE 3:" in nb.fails("%%dbt\nselect 1;\nselect '1'::bit,\n  x::int\nfrom (values ('a')) t(x)")
 
 
+def test_an_error_in_a_later_statement_names_its_own_line(nb):
+    nb.query("create table t (n int)")
+    for failing in ("select 'pear'::int", "select nowhere", "insert into t\nselect 'pear'::int returning n"):
+        nb.fails(f"%%dbt\ndelete from t;\n\n{failing}")
+        assert [place.text for place in nb.error.places] == failing.split("\n")[-1:]
+
+
 def test_a_write_whose_rows_pass_the_limit_is_rolled_back(nb):
     nb.query("create table t (n int)")
     nb("%config DbtMagics.max_result_bytes = 1000")

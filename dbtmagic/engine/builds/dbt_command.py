@@ -70,7 +70,7 @@ def _as_they_were(
     project: Project, record: BuildRecord, unique_ids: set[str], time: float
 ) -> dict[str, Build | None]:
     """The run failed on these nodes or was on another target, so their last builds still hold."""
-    nodes = filter(None, map(project.manifest.nodes.get, unique_ids))
+    nodes = [node for unique_id, node in project.manifest.nodes.items() if unique_id in unique_ids]
     builds = ((key, record.get(key)) for key in map(key_of, nodes))
     return {key: replace(build, time=time) for key, build in builds if build and build.time < time}
 

@@ -204,7 +204,7 @@ class BuildHistory:
                 if parent not in found and self._differs(parent):
                     found.add(parent)
                     pending.append(parent)
-        nodes = filter(None, map(self._nodes.get, sorted(found)))
+        nodes = (self._nodes[key] for key in sorted(found) if key in self._nodes)
         return [node for node in nodes if not node.is_ephemeral_model]
 
     def describe(self, stale: list[ManifestNode]) -> str:

@@ -21,6 +21,7 @@ from dbt_common.exceptions.base import DbtRuntimeError
 from dbtmagic.engine.builds.history import BuildHistory, digest_of_columns, is_incremental
 from dbtmagic.engine.builds.ownership import ProjectRelations, is_overlaid
 from dbtmagic.engine.builds.record import BuildRecord, digest
+from dbtmagic.engine.node_types import RefableNode
 from dbtmagic.results.outcomes import Statement
 from dbtmagic.results.result import Result
 from dbtmagic.warehouses import interrupts
@@ -77,7 +78,7 @@ class BuildTracker:
             return build is not None
         # Since an earlier kernel, another table or another database may have taken its place.
         with job.adapter.connection_named("master"):
-            relation = job.adapter.Relation.create_from(job.adapter.config, node)
+            relation = job.adapter.Relation.create_from(job.adapter.config, node)  # type: ignore[arg-type]
             columns = job.adapter.get_columns_in_relation(relation)
         return digest_of_columns(column.name for column in columns) == build.columns
 
@@ -88,8 +89,8 @@ class BuildTracker:
 
     def note_job(self, job: Job) -> None:
         """Record what a command has built, even if it then failed or was interrupted."""
-        results = [result.node for result in job.progress.results if str(result.status) == "success"]
-        built = [node for node in results if getattr(node, "is_refable", False)]
+        done = (getattr(each, "node", None) for each in job.progress.results if str(each.status) == "success")
+        built: list[ManifestNode] = [node for node in done if isinstance(node, RefableNode)]
         claimed, self._claimed = self._claimed, []
         flags = job.flags
         if built and flags.WHICH in _BUILDING_COMMANDS:
