@@ -9,6 +9,8 @@ from traitlets.config import Configurable
 
 
 class Settings(Configurable):
+    """The settings and limits of a session."""
+
     display_rows = Int(
         10, min=0, help="How many rows of a result are shown. With 0, none is saved either."
     ).tag(config=True)

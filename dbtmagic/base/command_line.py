@@ -66,7 +66,7 @@ def ends_in_comment(line: str) -> bool:
 def split_line(
     line: str,
     variables: Mapping[str, object] | None = None,
-    verbs_of_tables: Collection[str] = ("profile", "diff"),
+    verbs_of_tables: Collection[str] = (),
 ) -> list[str]:
     """The words of a line as a shell would split them, with each `py.NAME` replaced from `variables`."""
     if not line.isascii():

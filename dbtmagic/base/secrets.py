@@ -36,6 +36,8 @@ _SHORTEST_PART = 4
 
 
 class Scrubber:
+    """Masks the secrets that it has been told of, in any text."""
+
     def __init__(self) -> None:
         self._secrets: list[str] = []
         self.learn({})

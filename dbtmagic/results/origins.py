@@ -15,6 +15,8 @@ Matches = Callable[[Any, pa.ChunkedArray, pa.Field], bool]
 
 @dataclass(frozen=True)
 class Origin:
+    """The columns that a DataFrame was made from."""
+
     table: pa.Table
     matches: Matches
 

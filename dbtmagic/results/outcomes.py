@@ -36,6 +36,8 @@ class Statement:
 
 @dataclass
 class QueryOutcome:
+    """What a query cell sent and got."""
+
     sql: str
     """The compiled SQL, scrubbed of secrets."""
     result: Result | None
@@ -49,6 +51,8 @@ class QueryOutcome:
 
 @dataclass
 class NodeOutcome:
+    """How one node of a command ended."""
+
     unique_id: str
     name: str
     resource_type: str
@@ -71,6 +75,8 @@ class NodeOutcome:
 
 @dataclass
 class CommandOutcome:
+    """How a dbt command, or the build of a cell, ended."""
+
     command: str
     target: str = ""
     nodes: list[NodeOutcome] = field(default_factory=list)

@@ -24,7 +24,7 @@ class Result(Mapping[str, object]):
     def __init__(
         self,
         table: agate.Table | None,
-        response: AdapterResponse | str | None,
+        response: object,
         settings: Settings,
         *,
         status: str = "success",

@@ -49,6 +49,8 @@ _TYPE_NAMES = (
 
 
 class BigQueryLiterals(Literals):
+    """Values as BigQuery reads them."""
+
     def text(self, value: str) -> str:
         return "'" + re.sub(r"['\\\0-\x1f]", lambda match: f"\\x{ord(match[0]):02x}", value) + "'"
 
@@ -77,6 +79,8 @@ class BigQueryLiterals(Literals):
 
 
 class BigQuery(Warehouse):
+    """BigQuery, through dbt-bigquery's client."""
+
     credentials: BigQueryCredentials
     autocommits = True
     transactions = Transactions.NONE

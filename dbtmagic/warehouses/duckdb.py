@@ -47,6 +47,8 @@ _CHECKPOINTS = {"checkpoint", "force_checkpoint"}
 
 
 class DuckDBLiterals(Literals):
+    """Values as DuckDB reads them."""
+
     def text(self, value: str) -> str:
         parts = ["'" + part.replace("'", "''") + "'" for part in value.split("\0")]
         return parts[0] if len(parts) == 1 else f"({' || chr(0) || '.join(parts)})"
@@ -56,6 +58,8 @@ class DuckDBLiterals(Literals):
 
 
 class DuckDB(Warehouse):
+    """DuckDB, with a database of its own in place of the one that dbt-duckdb keeps for the process."""
+
     credentials: DuckDBCredentials
     autocommits = True
     is_known = True

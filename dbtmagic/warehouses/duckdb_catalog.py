@@ -32,6 +32,8 @@ _BEGIN = "begin transaction read only"
 
 
 class Catalog:
+    """Looks names up in DuckDB's catalog."""
+
     def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
         self._cursor = cursor
 
@@ -67,6 +69,8 @@ class Catalog:
 
 
 class DuckDBReadOnly(ReadOnlyMode):
+    """Runs a statement in a read-only transaction, in which DuckDB still allows temporary objects."""
+
     def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
         self._cursor = cursor
 

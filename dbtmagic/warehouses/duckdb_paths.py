@@ -58,6 +58,8 @@ class _Path:
 
 
 class RelativePaths:
+    """Decides, for each statement, which folder its relative paths mean."""
+
     def __init__(self, root: Path) -> None:
         self._root = str(root)
         self._search_path = self._root

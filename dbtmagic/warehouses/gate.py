@@ -27,6 +27,8 @@ _STATEMENT = "dbtmagic_statement"
 
 
 class Gate:
+    """Refuses, logs, times and scrubs the statements of all adapters on one warehouse."""
+
     def __init__(self, warehouse: Warehouse, scrub: Callable[[str], str]) -> None:
         self.warehouse = warehouse
         self.scrub = scrub

@@ -16,6 +16,8 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 @dataclass(frozen=True)
 class Target:
+    """One target of one profile."""
+
     profiles_dir: str
     profile: str
     name: str

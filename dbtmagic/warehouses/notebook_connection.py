@@ -31,6 +31,8 @@ _TRUSTED_IDLE_SECONDS = 60
 
 
 class NotebookConnection:
+    """Runs query cells, each in a transaction, and reconnects between them when it must."""
+
     def __init__(self, adapter: BaseAdapter, gate: Gate) -> None:
         self.gate = gate
         self.warehouse = gate.warehouse

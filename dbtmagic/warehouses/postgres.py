@@ -59,6 +59,8 @@ _MISSING = "select name from unnest(%s::text[]) as name where to_regclass(name) 
 
 
 class PostgresLiterals(Literals):
+    """Values as PostgreSQL reads them."""
+
     def text(self, value: str) -> str:
         # The E form means the same whatever `standard_conforming_strings` says.
         return "E" + super().text(value.replace("\\", "\\\\")) if "\\" in value else super().text(value)
@@ -71,6 +73,8 @@ class PostgresLiterals(Literals):
 
 
 class Postgres(Warehouse):
+    """PostgreSQL, on a connection in autocommit mode whose transactions are sent as statements."""
+
     autocommits = True
     transactions = Transactions.TYPED
     is_known = True

@@ -38,6 +38,8 @@ class _HiddenWrite(Exception):
 
 
 class PostgresReadOnly(ReadOnlyMode):
+    """Runs a statement read-only. DDL on temporary objects cannot be, so it is checked afterwards."""
+
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
         self._handle = connections.get_thread_connection().handle

@@ -43,6 +43,8 @@ _MOST_DIGITS, _MOST_NARROW_DIGITS = 76, 38
 
 @dataclass(frozen=True)
 class Type:
+    """A PostgreSQL type, by its names in the catalog."""
+
     shown: str
     name: str
     element: str | None

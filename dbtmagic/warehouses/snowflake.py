@@ -31,6 +31,8 @@ _TYPE_NAMES = {
 
 
 class SnowflakeLiterals(Literals):
+    """Values as Snowflake reads them."""
+
     def double(self, value: float) -> str:
         return f"cast('{value!r}' as double)"
 
@@ -49,6 +51,8 @@ class SnowflakeLiterals(Literals):
 
 
 class Snowflake(Warehouse):
+    """Snowflake, through its Python connector."""
+
     autocommits = True
     transactions = Transactions.TYPED
     is_known = True

@@ -41,6 +41,8 @@ _ROWS_OF_PARTITION = 2**33 - 1  # The low bits of `monotonically_increasing_id`.
 
 
 class SparkLiterals(Literals):
+    """Values as Spark reads them."""
+
     def text(self, value: str) -> str:
         # Spark replaces ${name} by a setting or an environment variable, even between quotes.
         return "'" + re.sub(r"['\\]|\$(?=\{)|\0", lambda match: f"\\u{ord(match[0]):04x}", value) + "'"
@@ -56,6 +58,8 @@ class SparkLiterals(Literals):
 
 
 class Spark(Warehouse):
+    """Spark, by any of dbt-spark's methods."""
+
     credentials: SparkCredentials
     autocommits = True
     transactions = Transactions.NONE

@@ -13,6 +13,8 @@ _LONGEST_LISTED = 100
 
 
 class WriteLog:
+    """The statements of one cell that changed something: pending, kept or rolled back."""
+
     def __init__(self, scrub: Callable[[str], str]) -> None:
         self.pending: list[SqlStatement] = []
         """Those of the open transaction."""

@@ -25,6 +25,8 @@ _CONFIG_OF_ROWS = (
 
 @dataclass(frozen=True)
 class PlainNode:
+    """The parts of a node that the build record needs."""
+
     code: str
     config: dict[str, object]
     package: str

@@ -49,6 +49,8 @@ class Build:
 
 
 class BuildRecord:
+    """The last build of each relation, in a file to which every kernel appends."""
+
     def __init__(self, warehouse_id: str | None) -> None:
         """A warehouse with no id ends with the process, and so does its record."""
         self.version = 0

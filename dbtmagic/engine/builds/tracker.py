@@ -39,6 +39,8 @@ _BUILDING_COMMANDS = ("build", "run", "seed", "snapshot")
 
 
 class BuildTracker:
+    """Keeps the build records up to date, and answers from them before and after a cell."""
+
     def __init__(self) -> None:
         self.project_relations = ProjectRelations()
         self._records: WeakKeyDictionary[Warehouse, BuildRecord] = WeakKeyDictionary()

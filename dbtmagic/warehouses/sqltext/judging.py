@@ -15,6 +15,8 @@ from dbtmagic.warehouses.sqltext.splitting import AFTER_BEGIN_OF_TRANSACTION, be
 
 
 class Effect(Enum):
+    """What a statement does to the data, the connection or the transaction."""
+
     READ = auto()
     SESSION = auto()
     """It changes only the connection, as `set` and `use` do."""
@@ -69,6 +71,8 @@ _LONGEST_REMEMBERED = 20_000
 
 @dataclass(frozen=True)
 class SqlStatement:
+    """A statement, with what its tokens say of it."""
+
     sql: str
     dialect: str | None
     verb: str

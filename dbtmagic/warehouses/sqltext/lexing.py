@@ -23,6 +23,8 @@ _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 
 class Token(NamedTuple):
+    """A word, symbol or quoted text, with its offsets."""
+
     word: str
     """A word in lower case, a symbol, `STRING` or `QUOTED_NAME`. So nothing in quotes is a keyword."""
     start: int
