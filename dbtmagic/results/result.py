@@ -7,7 +7,6 @@ from typing import Any
 
 import agate
 import pyarrow as pa
-from dbt.adapters.contracts.connection import AdapterResponse
 
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.frames import to_frame
