@@ -18,7 +18,7 @@ from dbtmagic.engine.hints import advise_building
 from dbtmagic.engine.node_types import Macro, ManifestNode, SelectedNode
 from dbtmagic.engine.places import line_that_made
 from dbtmagic.engine.project import Project
-from dbtmagic.engine.retry import RETRIED_COMMANDS, Invocation, Progress, previous_invocation
+from dbtmagic.engine.retry import RETRIED_COMMANDS, GivenCommand, Progress, previous_command
 from dbtmagic.engine.tasks import Job
 from dbtmagic.engine.variants import Variants
 from dbtmagic.errors import CELL, BuildError, DbtMagicError, InternalError, Place, UsageError
@@ -41,7 +41,7 @@ class Builder:
         self._builds = builds
         self._cells = QueryCells()  # Its own, so that the user's `set` variables do not reach it.
         self._variants = Variants(most=1)
-        self._last: Invocation | None = None
+        self._last: GivenCommand | None = None
 
     def command(self, project: Project, command: list[str], given: Sequence[str]) -> CommandOutcome:
         if command == ["retry"]:
@@ -49,11 +49,11 @@ class Builder:
         if command == ["docs", "serve"]:
             flags = commands.flags_for(project, command, given)
             return CommandOutcome("serve", project.target, value=self.docs.serve(project, flags, given))
-        return self._invoke(project, Invocation(command, list(given), project.location))
+        return self._invoke(project, GivenCommand(command, list(given), project.location))
 
     def _retry(self, project: Project, given: Sequence[str]) -> CommandOutcome:
         flags = commands.flags_for(project, ["retry"], _for_dbt(given))
-        previous = previous_invocation(project, flags, given, self._last)
+        previous = previous_command(project, flags, given, self._last)
         progress = previous.progress
         if left := progress.nodes_left(with_warnings=bool(flags.WARN_ERROR)):
             return self._invoke(project, previous.again(given), left, progress)
@@ -70,35 +70,33 @@ class Builder:
     def _invoke(
         self,
         project: Project,
-        invocation: Invocation,
+        command: GivenCommand,
         only: set[str] | None = None,
         earlier: Progress | None = None,
     ) -> CommandOutcome:
-        flags = commands.flags_for(
-            project, invocation.command, _for_dbt(invocation.given), invocation.location
-        )
-        vetting = Vetting(self._definitions, self._builds, IN_PLACE in invocation.given)
+        flags = commands.flags_for(project, command.words, _for_dbt(command.options), command.location)
+        vetting = Vetting(self._definitions, self._builds, IN_PLACE in command.options)
 
-        def vet(job: Job, selected: list[SelectedNode]) -> None:
+        def check(job: Job, selected: list[SelectedNode]) -> None:
             vetting(job, selected)
-            invocation.progress.has_begun = True
+            command.progress.has_begun = True
 
         with (
-            self._recording(invocation),
+            self._recording(command),
             self._variants.for_command(project, commands.location_for(project, flags)) as chosen,
         ):
             # By name, since the profile's default target may be another by the time of a retry.
-            invocation.location = replace(invocation.location, target=chosen.target)
+            command.location = replace(command.location, target=chosen.target)
             only = only and _still_defined(chosen, only)
-            return self._run(Job(chosen, flags, vet, only, progress=invocation.progress, earlier=earlier))
+            return self._run(Job(chosen, flags, check, only, progress=command.progress, earlier=earlier))
 
     @contextmanager
-    def _recording(self, invocation: Invocation) -> Iterator[None]:
+    def _recording(self, command: GivenCommand) -> Iterator[None]:
         """Keep a command for `retry`. One that stops before it begins does not displace a failed one."""
-        if invocation.command[0] not in RETRIED_COMMANDS:
+        if command.words[0] not in RETRIED_COMMANDS:
             yield
             return
-        before, self._last, progress = self._last, invocation, invocation.progress
+        before, self._last, progress = self._last, command, command.progress
         try:
             yield
             progress.has_succeeded = True

@@ -25,7 +25,7 @@ class ColumnInfo(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Part:
+class ResourceInfo:
     """What every resource of a project has. `source` is its code."""
 
     unique_id: str
@@ -37,7 +37,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class RelationInfo(Part):
+class RelationInfo(ResourceInfo):
     """A model, seed, snapshot or source. A source's name is `source.table`."""
 
     kind: str
@@ -53,7 +53,7 @@ class RelationInfo(Part):
 
 
 @dataclass(frozen=True)
-class MacroInfo(Part):
+class MacroInfo(ResourceInfo):
     """A macro of the project, of a package or of dbt."""
 
     arguments: list[ColumnInfo]

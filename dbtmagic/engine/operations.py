@@ -67,7 +67,7 @@ def run_operation(job: Job) -> CommandOutcome:
         known = {other.name for other in project.manifest.macros.values()}
         raise CompilationError(f"There is no macro named {job.flags.MACRO!r}.", did_you_mean(name, known))
     with prepared(job) as (config, manifest), project.connection.gate.recording() as sent:
-        job.vet(job, [macro])
+        job.check_selection(job, [macro])
         task = _Operation(job.flags, config, manifest)
         task.job, task.sent = job, sent
         task.run()

@@ -58,25 +58,25 @@ class Progress:
 
 
 @dataclass
-class Invocation:
+class GivenCommand:
     """A command as it was given, and the session's flags at that time."""
 
-    command: list[str]
-    given: list[str]
+    words: list[str]
+    options: list[str]
     location: Location
     progress: Progress = field(default_factory=Progress)
 
     def __str__(self) -> str:
-        return shlex.join(["dbt", *self.command, *self.given])
+        return shlex.join(["dbt", *self.words, *self.options])
 
-    def again(self, given: Sequence[str]) -> Invocation:
+    def again(self, given: Sequence[str]) -> GivenCommand:
         """The same command, with the flags that were given to `retry` on top."""
-        return Invocation(self.command, [*self.given, *_without_record_options(given)], self.location)
+        return GivenCommand(self.words, [*self.options, *_without_record_options(given)], self.location)
 
 
-def previous_invocation(
-    project: ProjectState, flags: Flags, given: Sequence[str], last: Invocation | None
-) -> Invocation:
+def previous_command(
+    project: ProjectState, flags: Flags, given: Sequence[str], last: GivenCommand | None
+) -> GivenCommand:
     """The session's last command, or the dbt command's if there is none or `given` names a folder."""
     named = {word.partition("=")[0] for word in given}
     if "--state" in named:
@@ -88,7 +88,7 @@ def previous_invocation(
     return _read(folder / "run_results.json", project.location)
 
 
-def _read(path: Path, location: Location) -> Invocation:
+def _read(path: Path, location: Location) -> GivenCommand:
     stored = load_result_state(path)
     if stored is None or stored.args.get("which") not in RETRIED_COMMANDS:
         raise UsageError("There is no earlier command to retry.", "To retry a cell, run it again.")
@@ -105,7 +105,7 @@ def _read(path: Path, location: Location) -> Invocation:
     )
     # That command had none of the session's flags.
     location = replace(location, profile=None, target=None, vars={}, defer=False, state=None)
-    return Invocation([command.value], given, location, progress)
+    return GivenCommand([command.value], given, location, progress)
 
 
 def _unique_id(result: RunResult | RunResultOutput) -> str:

@@ -62,7 +62,7 @@ class Job:
 
     project: Project
     flags: Flags
-    vet: Callable[[Job, list[SelectedNode]], None]
+    check_selection: Callable[[Job, list[SelectedNode]], None]
     """Sees the selected nodes before anything is sent for them, and may refuse."""
     only: set[str] | None = None
     """Nodes to run in place of a selection."""
@@ -189,7 +189,7 @@ class _InSession(GraphRunnableTask):
         manifest, project = self.manifest, self.job.project
         chosen = [manifest.expect(unique_id) for unique_id in sorted(selected)]
         hooks = [node for node in manifest.nodes.values() if isinstance(node, HookNode)]
-        self.job.vet(self.job, [*chosen, *hooks])
+        self.job.check_selection(self.job, [*chosen, *hooks])
         inlined = (
             parent for node in chosen for parent in nodes.parents(project, node) if parent.is_ephemeral_model
         )
