@@ -126,6 +126,7 @@ class Builder:
                 project.registry["main"] = main
             built = next(each for each in outcome.nodes if each.unique_id == node.unique_id)
             built.rows = self._first_rows(project, node)
+            self._builds.note_columns(project, node, built.rows)
         return outcome
 
     def compiled_sql(self, project: Project, node: ManifestNode, *given: str) -> str:

@@ -20,6 +20,7 @@ from dbtmagic.engine import debugger
 from dbtmagic.engine.seeds import load_seed
 from dbtmagic.engine.state import ProjectState
 from dbtmagic.results.result import Result
+from dbtmagic.warehouses.interfaces import connections_of
 
 _STATEMENT_MACROS = ("macro.dbt.statement", "macro.dbt.noop_statement")
 _NAMED_RESULTS = "dbtmagic_named_results"
@@ -56,7 +57,7 @@ def named_results_of(context: ProviderContext) -> NamedResults:
 
 def _begin(adapter: BaseAdapter | None) -> str:
     if adapter:
-        adapter.connections.begin_unless_open()
+        connections_of(adapter).begin_unless_open()
     return ""
 
 
@@ -110,7 +111,9 @@ class NamedResults:
             return self._own.get(name)  # dbt reads this to learn whether the materialization ran it.
         return self._own.get(name) or self._internal.get(name) or registry.get(name)
 
-    def store(self, name: str, response: object, agate_table: agate.Table | None = None) -> str:
+    def store(
+        self, name: str, response: AdapterResponse | str | None, agate_table: agate.Table | None = None
+    ) -> str:
         gate = self._project.connection.gate
         seconds = gate.last.seconds if gate.last else None
         result = Result(agate_table, response, self._project.settings, seconds=seconds)

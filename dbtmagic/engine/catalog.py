@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import click
+from dbt.adapters.contracts.relation import RelationConfig
 from dbt.adapters.factory import get_adapter_package_names
 from dbt.cli.main import cli
 from dbt.config.profile import read_profile
@@ -155,7 +156,7 @@ def warehouse_columns(project: Project, table: RelationInfo | list[str]) -> list
     if isinstance(table, RelationInfo):
         manifest = project.manifest
         node = manifest.nodes.get(table.unique_id) or manifest.sources[table.unique_id]
-        relation = adapter.Relation.create_from(adapter.config, node)
+        relation = adapter.Relation.create_from(adapter.config, cast(RelationConfig, node))
     else:
         credentials = adapter.config.credentials
         defaults = [credentials.database, credentials.schema][: max(0, 3 - len(table))]

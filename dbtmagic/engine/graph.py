@@ -157,6 +157,7 @@ def selected(
             linked.add_edges_from((parent, key) for parent in parent_ids(node) if parent in members)
     state = config.args.STATE and _state(project, Path(config.args.STATE))
     spec = config.get_selector(named) if named else parse_difference([*selectors] or None, [*exclude] or None)
+    assert not isinstance(spec, bool), "a selector is a selection"
     with task_contextvars(project_root=config.project_root):
         chosen = NodeSelector(Graph(linked), manifest, state, include_empty_nodes=True).get_selected(spec)
     return [key for key in members if key in chosen]

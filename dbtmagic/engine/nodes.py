@@ -1,36 +1,16 @@
-"""Questions about the manifest: which nodes a definition made, and what those nodes use."""
+"""Questions about the manifest: what its nodes use, and what it lacks."""
 
 from __future__ import annotations
 
 import graphlib
-import os
-import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, Protocol
 
 from dbt.contracts.graph.nodes import GenericTestNode, SingularTestNode
-from dbt.parser.partial import special_override_macros
 
 from dbtmagic.engine.node_types import GraphMemberNode, Macro, ManifestNode, ModelNode, SelectedNode
 from dbtmagic.engine.state import ProjectState
 
-_CALL = re.compile(r"\b(\w+)\s*\(")
 _DESCRIBED_TYPES = {"models": "model", "seeds": "seed", "snapshots": "snapshot", "analyses": "analysis"}
-_MACRO_NAMES = {"macro": "{0}", "generic test": "test_{0}", "materialization": "materialization_{0}_{1}"}
-
-
-class CellDefinition(Protocol):
-    """What a cell defines, as far as is needed to find it in the manifest."""
-
-    @property
-    def kind(self) -> str: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def package(self) -> str | None: ...
-    @property
-    def adapter(self) -> str | None: ...
 
 
 def package_names(project: ProjectState) -> set[str]:
@@ -84,68 +64,6 @@ def relation_names(project: ProjectState) -> set[tuple[str, str]]:
     """The schema and name of each relation that the project builds, in lower case."""
     built = (node for node in project.manifest.nodes.values() if node.relation_name)
     return {(node.schema.lower(), node.alias.lower()) for node in built}
-
-
-@dataclass
-class Reach:
-    """What building some nodes reads: their files, their parents' files, and macros."""
-
-    files: set[str] = field(default_factory=set)
-    property_files: set[str] = field(default_factory=set)
-    names: set[str] = field(default_factory=set)
-    macros: set[str] = field(default_factory=set)
-
-    def includes(self, definition: CellDefinition, paths: list[str], *, described: bool = True) -> bool:
-        """`described` also counts YAML that only describes a node."""
-        if pattern := _MACRO_NAMES.get(definition.kind):
-            name = pattern.format(definition.name, definition.adapter)
-            if definition.kind == "materialization":
-                return f"materialization_{definition.name}" in self.macros
-            is_override = described and name in special_override_macros
-            return is_override or name in self.macros or name.split("__", 1)[-1] in self.macros
-        if definition.kind == "snapshot" and definition.name not in self.names:
-            return False
-        return not (self.files | self.property_files if described else self.files).isdisjoint(paths)
-
-
-def reach(project: ProjectState, start: Iterable[Any]) -> Reach:
-    manifest, found = project.manifest, Reach()
-    pending = [(node, True) for node in start]
-    seen = set()
-    own_macros = manifest.get_macros_by_package().get(project.name, {})
-    materializations: dict[str, list[Any]] = {}
-    for name, macro in own_macros.items():
-        if name.startswith("materialization_"):
-            materializations.setdefault(name.partition("_")[2].rpartition("_")[0], []).append(macro)
-    while pending:
-        node, is_run = pending.pop()
-        if node is None or (node.unique_id, is_run) in seen:
-            continue
-        seen.add((node.unique_id, is_run))
-        is_own = node.package_name == project.name
-        if node.resource_type == "macro":
-            found.macros.add(node.name)
-        elif not is_own:
-            found.names.add(node.name)
-            found.files.add(node.file_id)
-        else:
-            found.names.add(node.name)
-            found.files.add(os.path.normpath(node.original_file_path))
-            if patch := getattr(node, "patch_path", None):
-                found.property_files.add(os.path.normpath(patch.partition("://")[2]))
-        if not is_run:
-            continue
-        if materialized := getattr(getattr(node, "config", None), "materialized", None):
-            found.macros.add(f"materialization_{materialized}")
-            pending += [(macro, True) for macro in materializations.get(materialized, ())]
-        # dbt notes only the calls made while parsing, so those behind `if execute` are found by name.
-        pending += [(own_macros.get(name), True) for name in _CALL.findall(getattr(node, "raw_code", ""))]
-        depends_on = getattr(node, "depends_on", None)
-        pending += [(manifest.macros.get(key), True) for key in getattr(depends_on, "macros", ())]
-        for key in getattr(depends_on, "nodes", ()):
-            parent = manifest.nodes.get(key) or manifest.sources.get(key)
-            pending.append((parent, bool(parent and parent.is_ephemeral_model)))
-    return found
 
 
 def parents(project: ProjectState, node: GraphMemberNode) -> list[ManifestNode]:

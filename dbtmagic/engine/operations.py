@@ -9,6 +9,7 @@ from dbt.task.run_operation import RunOperationTask
 from dbtmagic.engine.tasks import Job, prepared
 from dbtmagic.errors import CompilationError, DatabaseError, UsageError
 from dbtmagic.results.outcomes import CommandOutcome, Statement
+from dbtmagic.warehouses.interfaces import connections_of
 from dbtmagic.warehouses.sqltext import Effect
 from dbtmagic.wording import count, did_you_mean, shorten
 
@@ -49,7 +50,7 @@ class _Operation(RunOperationTask):
                 writes, is_begun = [], effect is Effect.BEGIN
             elif statement.is_lasting_write or statement.verb in ("call", "do"):
                 writes.append(span.sql.strip())
-        if writes and (is_begun or warehouse.holds_transaction(self.job.adapter.connections)):
+        if writes and (is_begun or warehouse.holds_transaction(connections_of(self.job.adapter))):
             raise DatabaseError(
                 f"The macro ended with {count(len(writes), 'write')} not committed, which dbt rolls back: "
                 + shorten(writes[0], 200),
