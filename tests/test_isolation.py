@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from dbtmagic.notebook.magics.extension import current_notebook
+from dbtmagic.notebook.extension import current_notebook
 
 from dbtmagic.engine.variants import Variants
 from dbtmagic.notebook.lab import editing

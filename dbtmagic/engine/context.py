@@ -74,7 +74,7 @@ class CellContext:
         graph = Containers(inside_objects=True)  # From 1.12 on, it is a view of nodes.
         self.containers = Containers(self.values, context.namespace, inside_objects=False), graph
         """What a cell can change in this context."""
-        self._manifest.flat_graph.on_fill = graph.add
+        vars(self._manifest.flat_graph)["on_fill"] = graph.add  # That of a working copy is filled late.
 
     def _note_ref(self, node: ManifestNode) -> None:
         self._project.refuse_if_broken(node)
