@@ -14,6 +14,7 @@ PUBLIC = {
     "_replace",
     "_fields",
     "_thread",
+    "_typeshed",
     "_render_traceback_",
     "_repr_mimebundle_",
     "_repr_pretty_",
