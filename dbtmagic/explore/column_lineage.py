@@ -183,7 +183,8 @@ class ColumnFollower:
             return _Model(problem=f"cannot follow: sqlglot cannot read its SQL ({_first_line(error)})")
         if not isinstance(query, exp.Query):
             return _Model(problem="cannot follow: sqlglot does not read its SQL as a query")
-        return self._with_parents_named(query, graph.parents(self._explorer.project, node))
+        parents = graph.parents(self._explorer.project, node)
+        return self._with_parents_named(query, [each for each in parents if isinstance(each, RelationNode)])
 
     def _with_parents_named(self, query: exp.Query, parents: list[RelationNode]) -> _Model:
         """Names lose their case, an ephemeral model's CTE is dropped, and each parent gets a plain name."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -125,7 +125,7 @@ class Explorer:
 
     def compiled(self, node: ModelNode | SnapshotNode, *flags: str) -> str:
         """All rows of a model as it is defined now, even if it is incremental."""
-        with graph.refreshable(node):
+        with graph.refreshable(node) if isinstance(node, ModelNode) else nullcontext():
             return self._workspace.builder.compiled_sql(self.project, node, "--full-refresh", *flags)
 
     def model_sql(self, node: ModelNode, *flags: str) -> str:

@@ -81,7 +81,7 @@ def given_key(names: Sequence[str], pairs: list[ColumnPair]) -> list[ColumnPair]
 
 
 def declared_key(explorer: Explorer, shared: list[ColumnPair], *subjects: Subject) -> list[ColumnPair]:
-    for node in filter(None, (subject.node for subject in subjects)):
+    for node in (subject.node for subject in subjects if subject.node):
         for names in graph.declared_keys(explorer.project, node):
             keys = [pair for name in names if (pair := _pair_named(name, shared))]
             if keys and len(keys) == len(names):
