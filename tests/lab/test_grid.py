@@ -6,7 +6,6 @@ import json
 
 import pyarrow as pa
 import pytest
-from dbtmagic.results.texts import texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,6 +16,7 @@ from dbtmagic.notebook.grid.cache import GridCache
 from dbtmagic.notebook.grid.columns import columns_of
 from dbtmagic.notebook.grid.payload import GridResult
 from dbtmagic.notebook.grid.rows import Grid
+from dbtmagic.results.texts import texts
 from dbtmagic.settings import Settings
 from tests.harness import soak_size
 
