@@ -30,9 +30,6 @@ class ProjectHistories:
         """`project` must be parsed without any definition."""
         self._noted[project.files] = _stamps(project.files), Histories(project)
 
-    def names(self) -> set[str]:
-        return {owner.name for _, noted in self._noted.values() for owner in noted._owners.values()}
-
     def at_risk(
         self, project: Project, node: ManifestNode, definitions: list[Definition], layout: Layout
     ) -> HistoryOwner | None:

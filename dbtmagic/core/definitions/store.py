@@ -262,11 +262,6 @@ class Definitions:
             return None
         return self._histories.at_risk(project, node, list(self), self.layout)
 
-    def shadows_with_history(self) -> set[str]:
-        homes = self.layout.homes.values()
-        models = {name for home in homes for name in home.changed_models} & self._histories.names()
-        return models.union(*(home.changed_snapshots for home in homes))
-
     def _may_change_history(self) -> bool:
         """A new model cannot, since dbt refuses two nodes with one table."""
         return any(home.shadows or home.changes_block for home in self.layout.homes.values())
