@@ -1,5 +1,6 @@
 """A real IPython shell to run cells in, and real dbt projects to run them on."""
 
+import atexit
 import os
 import shutil
 import sys
@@ -31,6 +32,7 @@ class Notebook:
 
     def __init__(self):
         InteractiveShell.clear_instance()
+        self._main_module = sys.modules["__main__"]
         self.shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
         self.shell.display_formatter.active_types = self.shell.display_formatter.format_types
         self("%load_ext dbtmagic")
@@ -90,6 +92,11 @@ class Notebook:
     def close(self):
         self.shell.extension_manager.unload_extension("dbtmagic")
         InteractiveShell.clear_instance()
+        # These would keep the shell and its session alive for as long as the process.
+        sys.modules["__main__"] = self._main_module
+        atexit.unregister(self.shell.atexit_operations)
+        if scripts := self.shell.magics_manager.registry.get("ScriptMagics"):
+            atexit.unregister(scripts.kill_bg_processes)
 
 
 def eventually(condition):

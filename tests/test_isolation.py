@@ -3,9 +3,9 @@
 import sys
 
 import pytest
-from dbtmagic.notebook.extension import current_notebook
 
 from dbtmagic.engine.variants import Variants
+from dbtmagic.notebook.extension import current_notebook
 from dbtmagic.notebook.lab import editing
 from tests.harness import DUCKDB_FILE, write_files, write_project
 

@@ -192,7 +192,7 @@ def test_dbt_2_in_the_same_environment_gets_a_clear_message(tmp_path):
 def test_a_session_needs_no_ipython_and_loading_the_magics_needs_no_dbt(tmp_path):
     checks = [
         "import dbtmagic; dbtmagic.Session().query('select 1'); assert 'IPython' not in sys.modules",
-        "import dbtmagic.notebook.magics.extension; assert not {'dbt', 'pandas', 'pyarrow', 'jinja2'} & set(sys.modules)",
+        "import dbtmagic.notebook.extension; assert not {'dbt', 'pandas', 'pyarrow', 'jinja2'} & set(sys.modules)",
     ]
     for check in checks:
         subprocess.run([sys.executable, "-c", f"import sys; {check}"], cwd=tmp_path, check=True)

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple, cast
 
 from dbt.adapters.factory import get_adapter, get_adapter_package_names
-from dbt.clients.jinja import MacroStack
+from dbt.clients.jinja import MacroGenerator, MacroStack
 from dbt.clients.jinja_static import statically_extract_macro_calls
 from dbt.config.runtime import RuntimeConfig
 from dbt.context.configured import generate_macro_context
@@ -102,7 +102,7 @@ class CallResolver:
 
     def __init__(self, config: RuntimeConfig, macros: MacroResolver) -> None:
         self._macros = macros
-        namespace = TestMacroNamespace(macros, {}, None, MacroStack(), [])
+        namespace = _Namespace(macros, {}, None, MacroStack(), [])
         self._adapter = ParseDatabaseWrapper(get_adapter(config), namespace)  # type: ignore[arg-type]
 
     def resolve(self, macro: Macro, calls: list[str | Dispatch]) -> None:
@@ -118,6 +118,14 @@ class CallResolver:
         macro = self._adapter.dispatch(call.name, macro_namespace=call.namespace).macro
         assert isinstance(macro, Macro)
         return f"{macro.package_name}.{macro.name}"
+
+
+class _Namespace(TestMacroNamespace):
+    def get_from_package(self, package_name: str | None, name: str) -> MacroGenerator | None:
+        """For a package with no macros, dbt raises an error, slowly, which `dispatch` ignores."""
+        if package_name not in (None, "dbt", *self.macro_resolver.packages):
+            return None
+        return super().get_from_package(package_name, name)
 
 
 class _DispatchRecorder:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 import sys
 from collections.abc import Callable
@@ -96,6 +97,9 @@ class Parser:
         with collector_paused():
             while True:
                 loader, manifest = self._attempt(Reader(disk, overlay, stand_ins), saved, anew)
+                if not is_first or manifest is None:
+                    # Free the parsers' Jinja contexts. After the pause they would count as old, and stay.
+                    gc.collect(1)
                 if manifest is not None:
                     break
                 saved = None

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from dbtmagic.notebook.lab.payload import MIME_TYPE
 from playwright.sync_api import expect
 
+from dbtmagic.notebook.grid.payload import MIME_TYPE
 from tests.harness import eventually, write_project
 from tests.lab.browser import CHROMIUM, Lab, chromium, column, jupyter, write_notebook
 from tests.servers import require
