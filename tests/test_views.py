@@ -1,5 +1,7 @@
 """Views: how a value finds its own, and that the user's text stays text in each."""
 
+from types import SimpleNamespace
+
 import pytest
 from markupsafe import Markup
 
@@ -8,6 +10,7 @@ from dbtmagic.display import view
 from dbtmagic.display.highlight import highlighted
 from dbtmagic.display.html import element
 from dbtmagic.display.table import report_table
+from dbtmagic.notebook.grid.payload import MIME_TYPE
 
 TAG = "<img src=x>"
 
@@ -55,3 +58,15 @@ def test_no_view_takes_names_or_values_for_html(nb):
         nb(cell)
         assert "&lt;img" in nb.html, cell
         assert "<img" not in nb.html, cell
+
+
+def test_a_view_says_when_it_has_masked_a_value(nb, monkeypatch):
+    monkeypatch.setenv("DBT_ENV_SECRET_KEY", "analytics")
+    nb.shell.kernel = SimpleNamespace()  # With a kernel, the output has the grid's rows too.
+    assert nb.value("select 'analy' || 'tics' as team", "-o teams") == "analytics"
+    assert "secrets masked" in nb.text
+    assert "secrets masked" in nb.bundles[-1][MIME_TYPE]["summary"]
+    nb("%dbt profile teams")
+    assert "secrets masked" in nb.html
+    nb.query("select '*****' as stars")
+    assert "secrets masked" not in nb.text + nb.bundles[-1][MIME_TYPE]["summary"]

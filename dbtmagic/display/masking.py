@@ -5,19 +5,37 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
-_SCRUB: ContextVar[Callable[[str], str]] = ContextVar("scrub", default=str)
+
+@dataclass
+class _Masking:
+    scrub: Callable[[str], str]
+    has_masked: bool = False
+
+
+_CURRENT: ContextVar[_Masking | None] = ContextVar("masking", default=None)
 
 
 @contextmanager
 def masking(scrub: Callable[[str], str]) -> Iterator[None]:
     """Views that are made inside this pass their texts through `scrub`."""
-    token = _SCRUB.set(scrub)
+    token = _CURRENT.set(_Masking(scrub))
     try:
         yield
     finally:
-        _SCRUB.reset(token)
+        _CURRENT.reset(token)
 
 
 def masked(text: str) -> str:
-    return _SCRUB.get()(text)
+    if (current := _CURRENT.get()) is None:
+        return text
+    scrubbed = current.scrub(text)
+    current.has_masked |= scrubbed != text
+    return scrubbed
+
+
+def masking_notes() -> list[str]:
+    """Says so if anything has been masked, since a weak password can equal ordinary data."""
+    current = _CURRENT.get()
+    return ["secrets masked"] if current and current.has_masked else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -20,6 +20,8 @@ from dbtmagic.explore.dialects import SqlColumn, dialect_of
 from dbtmagic.explore.names import InMemory, Names
 from dbtmagic.results.columns import type_name
 from dbtmagic.results.result import Result
+
+_ALWAYS_BUILT_WHOLE = ("view", "table", "ephemeral")
 
 
 @dataclass(frozen=True)
@@ -125,8 +127,12 @@ class Explorer:
 
     def compiled(self, node: ModelNode | SnapshotNode, *flags: str) -> str:
         """All rows of a model as it is defined now, even if it is incremental."""
-        with graph.refreshable(node) if isinstance(node, ModelNode) else nullcontext():
-            return self._workspace.builder.compiled_sql(self.project, node, "--full-refresh", *flags)
+        builder = self._workspace.builder
+        # The flag is passed only where it is needed, since a model can read it as `flags.FULL_REFRESH`.
+        if isinstance(node, ModelNode) and node.config.materialized not in _ALWAYS_BUILT_WHOLE:
+            with graph.refreshable(node):
+                return builder.compiled_sql(self.project, node, "--full-refresh", *flags)
+        return builder.compiled_sql(self.project, node, *flags)
 
     def model_sql(self, node: ModelNode, *flags: str) -> str:
         """A model's query, ready to be sent."""

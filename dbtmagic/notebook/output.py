@@ -17,9 +17,9 @@ from dbtmagic.base.secrets import Scrubber
 from dbtmagic.display.commands import build_view, node_details, status_view
 from dbtmagic.display.highlight import highlighted
 from dbtmagic.display.line_numbers import MAGIC_LINE_OFFSET
-from dbtmagic.display.masking import masking
+from dbtmagic.display.masking import masking, masking_notes
 from dbtmagic.display.queries import exact_notes
-from dbtmagic.display.view import View, ViewOptions
+from dbtmagic.display.view import View, ViewOptions, caption
 from dbtmagic.display.views import view_of
 from dbtmagic.notebook.grid.cache import GridCache
 from dbtmagic.notebook.grid.payload import MIME_TYPE, GridResult
@@ -75,7 +75,7 @@ class Output:
         rows = self._settings.display_rows
         scrub = self._scrubber()
         with reporting_faults(scrub), masking(scrub):
-            bundle: Bundle = {**view_of(value, ViewOptions(rows, notes)).bundle()}
+            bundle: Bundle = {**_with_masking_note(view_of(value, ViewOptions(rows, notes))).bundle()}
             # With no rows to show, a grid would hide a listing, whose static view has them all the same.
             is_wanted = kernel_of(self._shell) is not None and (rows or not isinstance(value, pa.Table))
             if is_wanted and (result := GridResult.of(value)):
@@ -90,7 +90,7 @@ class Output:
         """Display a value now, by the view of its type or by the `views` given."""
         options = ViewOptions(self._settings.display_rows, line_offset=MAGIC_LINE_OFFSET)
         with masking(self._scrubber()):
-            self.show(View.joined(*(view(value, options) for view in views or [view_of])))
+            self.show(_with_masking_note(*(view(value, options) for view in views or [view_of])))
 
     def show(self, view: View) -> None:
         if view.text or view.html:
@@ -166,3 +166,7 @@ class Output:
     def diff(self, text: str) -> None:
         if text:
             self.show(highlighted(self._scrubber()(text), "diff", longest=_LONGEST_CODE))
+
+
+def _with_masking_note(*views: View) -> View:
+    return View.joined(*views, *map(caption, masking_notes()))

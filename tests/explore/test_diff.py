@@ -253,3 +253,9 @@ def test_values_and_names_stay_text_in_the_view(nb):
     nb("%dbt diff a b --key id")
     assert "<u> → <s>" in nb.text
     assert not any(tag in nb.html for tag in ("<b>", "<i>", "<u>", "<s>"))
+
+
+def test_an_unchanged_model_that_reads_the_full_refresh_flag_has_no_differences(project):
+    nb = project({"models/flagged.sql": "select '{{ flags.FULL_REFRESH }}' as f"})
+    nb("%dbt run")
+    assert nb("%dbt diff flagged").identical

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 import agate
 import pyarrow as pa
 
+from dbtmagic.display.masking import masking_notes
 from dbtmagic.display.plans import plan_text
 from dbtmagic.display.queries import query_notes, result_notes
 from dbtmagic.display.statements import statement_text
@@ -78,7 +79,7 @@ class GridResult:
             "rowCount": table.num_rows,
             "columnCount": table.num_columns,
             "visibleRows": visible_rows,
-            "summary": " · ".join([size, *self.notes]),
+            "summary": " · ".join([size, *self.notes, *masking_notes()]),
             "columns": described,
             "rows": _within_budget([list(row) for row in rows]),
             **self._sql(_SAVED_STATEMENTS, _SAVED_SQL),
