@@ -62,7 +62,7 @@ def test_insert_overwrite_goes_through_a_temporary_table(client, bq):
 
     client.list_tables.return_value = [_partitioned(bigquery.Table("shop.d.daily"))]
     bq("""
-        %%dbt model daily
+        %%dbt model daily --in-place
         {{ config(materialized='incremental', incremental_strategy='insert_overwrite',
                   partition_by={'field': 'day', 'data_type': 'date'}) }}
         select current_date() as day, 1 as n {% if is_incremental() %} from unnest([7]) {% endif %}
