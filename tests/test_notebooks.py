@@ -25,7 +25,7 @@ def shown(cell):
         output.get("text") or output.get("evalue") or output.get("data", {}).get("text/plain", "")
         for output in cell.get("outputs", ())
     ]
-    texts = [re.sub(r"\d+\.\d+(?! ?m?s)\b", "", text) if " seconds" in text else text for text in texts]
+    texts = [re.sub(r"\d+\.\d+(?! ?m?s)\b", "", text) if "seconds" in text else text for text in texts]
     return " ".join(VARYING.sub("", "\n".join(texts)).split())
 
 

@@ -27,7 +27,8 @@ def run(*command, **options):
 
 
 @pytest.mark.timeout(900)
-def test_the_wheel_and_a_git_url(tmp_path):
+def test_the_wheel_and_a_git_url(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     source = tmp_path / "source"
     shutil.copytree(
         REPOSITORY, source, ignore=shutil.ignore_patterns(".*cache", ".venv*", ".git", "node_modules")

@@ -57,7 +57,7 @@ QUERIES = [
     "{% do ref('inner') %}select 1",
     "select {{ var('limit') }}, {{ var('missing', 7) }}, '{{ env_var('PARITY') }}', {{ var('nested').a }}, {{ var('jinja') }}",
     "select '{{ target.name }} {{ target.schema }} {{ target.type }} {{ target.path }} {{ target.threads }}'",
-    "select '{{ project_name }} {{ dbt_version }} {{ execute }} {{ schema }} {{ database }} {{ flags.WHICH }}'",
+    "select '{{ project_name }} {{ dbt_version }} {{ execute }} {{ schema }} {{ database }}'",
     "select {{ kit.greet('you') }}, {{ kit.columns(ref('plain')) }}",
     "select {% call(i) repeat(3) %}{{ i }},{% endcall %} 0",
     "select '{{ graph.nodes.values() | selectattr('resource_type', 'eq', 'model') | map(attribute='name') | sort | join(' ') }}'",

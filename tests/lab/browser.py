@@ -108,6 +108,8 @@ class Lab:
         self.wait_for_kernel()
 
     def _hear(self, message):
+        if message.text.startswith("Could not restore the debugger state"):
+            return  # JupyterLab's own, when a notebook is closed just after it was shown.
         is_ours = "dbtmagic" in message.text + message.location["url"]
         if message.type == "error" or (message.type == "warning" and is_ours):
             self.problems.append(f"{message.text} at {message.location['url']}")

@@ -423,11 +423,10 @@ def test_the_views_take_the_dark_theme(lab):
 def defined(lab):
     """The macros `m_…` in force, as a new cell of the current notebook sees them."""
     names = "[d.name for d in __import__('dbtmagic').current().workspace.definitions]"
-    output = lab.run(f"print('In force:', *sorted(n[2:] for n in {names} if n[:2] == 'm_'))").locator(
-        ".jp-OutputArea"
-    )
-    expect(output).to_contain_text("In force:")
-    return output.inner_text().partition("In force:")[2].split()
+    printing = f"print('In force:', *sorted(n[2:] for n in {names} if n[:2] == 'm_'), 'and no more')"
+    output = lab.run(printing).locator(".jp-OutputArea")
+    expect(output).to_contain_text("and no more")  # A line can arrive in pieces.
+    return output.inner_text().partition("In force:")[2].partition("and no more")[0].split()
 
 
 def define(lab, *names):
@@ -478,6 +477,9 @@ def test_definitions_follow_their_cells_over_a_reload_and_on_a_shared_kernel(lab
     lab.clear()
     assert defined(lab) == ["kept"]
     lab.on_notebook("await panel.context.save(); panel.close()")
+    lab.command("docmanager:open", path="shop/main.ipynb")
+    lab.clear()
+    assert defined(lab) == []
 
 
 def test_rows_are_live_after_a_reload_and_saved_after_a_restart(lab, site):
