@@ -280,8 +280,7 @@ def _outcome(job: Job, result: RunResult) -> NodeOutcome:
     if isinstance(result, SourceFreshnessResult):
         outcome.message = f"last loaded at {result.max_loaded_at}, {result.age:,.0f} s ago"
     if job.flags.WHICH == "show" and result.agate_table is not None:
-        # dbt has kept the response only as a dict.
-        outcome.rows = Result(result.agate_table, result.adapter_response, project.settings)  # type: ignore[arg-type]
+        outcome.rows = Result(result.agate_table, result.adapter_response, project.settings)
     if (error := job.errors.get(node.unique_id)) is not None:
         outcome.error = explain(error, project, node)
         advise_building(outcome.error, project, nodes.parents(project, node))
