@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from dbtmagic.results.decimals import converted, is_decimal
 
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 _INTERVAL = np.dtype([("months", np.int32), ("days", np.int32), ("nanoseconds", np.int64)])  # Arrow's layout.
+_FEW_ROWS = 10_000
+"""Up to here, copying columns into blocks costs nothing."""
 _MOST_DAYS = 100_000_000
 """More would overflow 64 bits of microseconds."""
 
@@ -23,14 +25,29 @@ PandasValues = np.ndarray | pd.api.extensions.ExtensionArray | pd.Series
 
 def to_frame(table: pa.Table, decimals: str = "auto") -> pd.DataFrame:
     """A DataFrame that shares nothing writable with `table`."""
-    arrays = {
-        field.name: _pandas_array(column, field, decimals)
-        for field, column in zip(table.schema, table.columns, strict=True)
-    }
-    # A copy joins columns into blocks. Past 100 loose ones, pandas warns whenever the user adds another.
-    frame = pd.DataFrame(arrays, index=pd.RangeIndex(table.num_rows), copy=table.num_columns > 50)
+    pairs = zip(table.columns, table.schema, strict=True)
+    arrays = [_pandas_array(column, field, decimals) for column, field in pairs]
+    names, index = tuple(table.schema.names), pd.RangeIndex(table.num_rows)
+    if table.num_rows <= _FEW_ROWS and arrays:
+        # The constructor checks what is known here, and would take a fifth of a small cell's time.
+        frame: pd.DataFrame = pd.DataFrame._from_arrays(  # type: ignore[operator]
+            list(map(_as_stored, arrays)), _column_index(names).copy(), index, verify_integrity=False
+        )
+    else:
+        # A copy joins columns into blocks. Past 100 loose ones, pandas warns whenever the user adds another.
+        frame = pd.DataFrame(dict(zip(names, arrays, strict=True)), index=index, copy=len(names) > 50)
     origins.remember(frame, table, partial(_matches, decimals))
     return frame
+
+
+@lru_cache(maxsize=32)
+def _column_index(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(list(names))
+
+
+def _as_stored(values: PandasValues) -> np.ndarray | pd.api.extensions.ExtensionArray:
+    array = values.array if isinstance(values, pd.Series) else values
+    return np.asarray(array) if type(array) is pd.arrays.NumpyExtensionArray else array
 
 
 def exact_columns(table: pa.Table, frame: Any) -> list[str]:
@@ -78,8 +95,8 @@ def _pandas_array(column: pa.ChunkedArray, field: pa.Field, decimals: str) -> Pa
 
 
 def _numpy(column: pa.ChunkedArray) -> np.ndarray:
-    values = column.to_numpy()
-    return np.require(values, requirements="W")
+    values: np.ndarray = column.to_numpy()
+    return values if values.flags.writeable else values.copy()
 
 
 def _objects(values: list[object]) -> pd.Series:

@@ -6,6 +6,7 @@ import re
 import shlex
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 
 from dbtmagic.errors import UsageError
 from dbtmagic.settings import Settings
@@ -54,7 +55,10 @@ class WriteConsent:
 
 
 def is_guarded(name: str, patterns: list[str]) -> bool:
+    return _sounds_like_production(name) or any(fnmatchcase(name.lower(), each.lower()) for each in patterns)
+
+
+@cache  # It is asked for every statement.
+def _sounds_like_production(name: str) -> bool:
     words = [word.lower() for spelling in (name, name.lower()) for word in _WORD.findall(spelling)]
-    if any(word.startswith("prod") or word in ("prd", "live") for word in words):
-        return True
-    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+    return any(word.startswith("prod") or word in ("prd", "live") for word in words)

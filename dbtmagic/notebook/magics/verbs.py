@@ -97,7 +97,13 @@ class Verb:
             parser.add_argument(*each.names, help=each.help, **each.settings)
         return parser
 
+    @cached_property
+    def _defaults(self) -> argparse.Namespace:
+        return self.parser.parse_args([])
+
     def parse(self, words: list[str]) -> argparse.Namespace:
+        if not words:  # Most cells have no options.
+            return argparse.Namespace(**vars(self._defaults))
         options = [name for each in self.options for name in each.names]
         parsed, unknown = self.parser.parse_known_args(words)
         if unknown:

@@ -130,14 +130,13 @@ def verb(sql: str, dialect: str | None) -> str:
 
 def _judge_text(sql: str, dialect: str | None) -> SqlStatement:
     separators = (";", "->>") if dialect == "snowflake" else (";",)
-    is_routine = Cursor(sql, dialect).word == "create"
     if any(separator in sql for separator in separators):
         found = with_depths(lex(sql, dialect))
         ends = [token[1:] for token, depth in found if token.word in separators and depth <= 0]
         spans = between(sql, ends, dialect)
         if len(spans) > 1:
             parts = tuple(_judge_step(span.sql, dialect) for span in spans)
-            if is_routine and parts[0].kind in ("function", "procedure", "trigger", "task"):
+            if parts[0].verb == "create" and parts[0].kind in ("function", "procedure", "trigger", "task"):
                 return replace(parts[0], sql=sql, targets=(None,))
             return SqlStatement(sql, dialect, BLOCK, _effect_of_block(parts), parts=parts)
         if spans:
@@ -175,6 +174,8 @@ def _judge_from(sql: str, dialect: str | None, start: int) -> SqlStatement:
     if cursor.word == "with":
         _skip_ctes(cursor)
     word = cursor.take()
+    if word in QUERIES and word != "explain":
+        return _with_inner_writes(SqlStatement(sql, dialect, word, Effect.READ), start)
     statement = SqlStatement(sql, dialect, word, Effect.UNKNOWN)
     if word == "explain":
         return _explained(statement, cursor)
@@ -184,7 +185,7 @@ def _judge_from(sql: str, dialect: str | None, start: int) -> SqlStatement:
         statement = replace(statement, effect=Effect.SESSION)
     elif word == "alter" and cursor.word == "session":
         return replace(statement, effect=Effect.SESSION, kind="session")
-    elif word in QUERIES or not word:
+    elif not word:
         statement = replace(statement, effect=Effect.READ)
     elif word in _CHANGES or word in _OTHER_WRITES:
         statement = _written(replace(statement, effect=Effect.WRITE), cursor)
@@ -305,9 +306,9 @@ def _with_inner_writes(statement: SqlStatement, start: int) -> SqlStatement:
     if statement.effect is Effect.UNKNOWN or (statement.verb in QUERIES and statement.verb not in _SELECTS):
         return statement
     # The search starts past a leading verb, so that a long plain `insert` is not read to its end.
-    past_verb = list(itertools.islice(lex(sql, dialect, start), 2))
-    if statement.verb in DML and past_verb[0].word == statement.verb:
-        start = past_verb[-1].end
+    if statement.verb in DML:
+        first_two = list(itertools.islice(lex(sql, dialect, start), 2))
+        start = first_two[-1].end if first_two[0].word == statement.verb else start
     for word, cursor in _inner_writes(sql, dialect, start) if _MAY_HOLD_A_WRITE.search(sql, start) else ():
         if word in DML:
             targets = dict.fromkeys([*statement.targets, _dml_target(word, cursor)])

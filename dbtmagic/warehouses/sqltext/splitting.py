@@ -34,7 +34,9 @@ class Span:
 
 def split(sql: str, dialect: str | None) -> list[Span]:
     """The statements of a script. A block stays whole, and what holds only comments is left out."""
-    semicolons = list(_statement_ends(lex(sql, dialect), dialect)) if ";" in sql else []
+    if ";" not in sql:
+        return [Span(0, sql, start)] if (start := lead(sql, dialect)) < len(sql) else []
+    semicolons = list(_statement_ends(lex(sql, dialect), dialect))
     spans = between(sql, [(end, end + 1) for end in semicolons], dialect)
     if dialect in _SCRIPT_SCOPED and len(spans) > 1 and any(_is_scripting(s.sql, dialect) for s in spans):
         whole = sql[: spans[-1].start + len(spans[-1].sql)]
@@ -88,6 +90,8 @@ def _statement_ends(found: Iterator[Token], dialect: str | None) -> Iterator[int
 
 def last_apart(sql: str, dialect: str | None) -> tuple[str, str]:
     """The statements of a script but the last, and the last, padded so that its lines keep their numbers."""
+    if ";" not in sql and sql[:1].isalpha():
+        return "", sql
     spans = split(sql, dialect)
     if not spans:
         return sql, ""
