@@ -155,7 +155,7 @@ class Builder:
             if (failed := error.statement) and failed.error_line:
                 line = line_that_made(definition.text, failed.sql, failed.error_line)
             error.places = [Place.within(CELL, definition.text, line)] if line else []
-            advise_building(error, project, nodes.parents(project, node))
+            advise_building(error, project, nodes.inputs_of(project, node))
             raise
 
     def _node_of(self, project: Project, definition: Definition) -> ManifestNode | None:

@@ -52,7 +52,7 @@ class Vetting:
         if job.only is None and not any(choices):
             raise project.problems[0].as_error("Mend it, or select nodes that do not need it.")
         for node in selected:
-            for needed in (node,) if isinstance(node, Macro) else (node, *nodes.parents(project, node)):
+            for needed in (node,) if isinstance(node, Macro) else (node, *nodes.inputs_of(project, node)):
                 project.refuse_if_broken(needed)
 
     def _protect_history(self, job: Job, selected: list[SelectedNode]) -> None:

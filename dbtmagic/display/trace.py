@@ -87,7 +87,7 @@ class _TraceViews:
         if isinstance(step, Statement):
             return self._statement(step, depth)
         inside = list(walk(step.steps))
-        is_open = step.failed or not all(isinstance(s, Statement) or s.is_dbts for s in (step, *inside))
+        is_open = step.failed or not all(isinstance(s, Statement) or s.is_built_in for s in (step, *inside))
         arguments = ", ".join(f"{name}={_gist(value, 40)}" for name, value in step.arguments.items())
         returned = "" if step.returned in (None, "''") else f" → {_gist(step.returned or '', _GIST)}"
         chosen = [s.name for s in step.steps if isinstance(s, Call) and s.dispatched == step.name]
@@ -101,7 +101,7 @@ class _TraceViews:
             self._where(step.called_at) if step.called_at else "",
         ]
         colour = f"color:{RED if step.failed else BLUE}"
-        name = text(step.name, colour if step.is_dbts else f"{colour};font-weight:bold")
+        name = text(step.name, colour if step.is_built_in else f"{colour};font-weight:bold")
         summary = _summary(name, f"({cut(arguments, 100)}){returned}", facts)
         values = [f"{name} = {cut(value, self._longest)}" for name, value in step.arguments.items()]
         values += [f"returned {cut(step.returned, self._longest)}"] if step.returned is not None else []

@@ -66,7 +66,7 @@ def relation_names(project: ProjectState) -> set[tuple[str, str]]:
     return {(node.schema.lower(), node.alias.lower()) for node in built}
 
 
-def parents(project: ProjectState, node: GraphMemberNode) -> list[ManifestNode]:
+def inputs_of(project: ProjectState, node: GraphMemberNode) -> list[ManifestNode]:
     """The nodes whose relations or SQL go into `node`: its parents, and those of ephemeral parents."""
     found: dict[str, ManifestNode] = {}
     pending = list(getattr(node, "depends_on_nodes", ()))

@@ -82,7 +82,7 @@ class ProjectState:
     @property
     def full_target(self) -> Target:
         config = self.configuration.config
-        return Target(os.path.realpath(config.args.PROFILES_DIR), config.profile_name, config.target_name)
+        return Target(os.path.abspath(config.args.PROFILES_DIR), config.profile_name, config.target_name)
 
     @property
     def write_ban(self) -> WriteBan | None:

@@ -191,7 +191,10 @@ class _InSession(GraphRunnableTask):
         hooks = [node for node in manifest.nodes.values() if isinstance(node, HookNode)]
         self.job.check_selection(self.job, [*chosen, *hooks])
         inlined = (
-            parent for node in chosen for parent in nodes.parents(project, node) if parent.is_ephemeral_model
+            parent
+            for node in chosen
+            for parent in nodes.inputs_of(project, node)
+            if parent.is_ephemeral_model
         )
         unique_ids = {node.unique_id for node in (*chosen, *hooks, *inlined)}
         _replace_with_copies(manifest.nodes, unique_ids)
@@ -283,7 +286,7 @@ def _outcome(job: Job, result: RunResult) -> NodeOutcome:
         outcome.rows = Result(result.agate_table, result.adapter_response, project.settings)
     if (error := job.errors.get(node.unique_id)) is not None:
         outcome.error = explain(error, project, node)
-        advise_building(outcome.error, project, nodes.parents(project, node))
+        advise_building(outcome.error, project, nodes.inputs_of(project, node))
         outcome.error.scrub(project.scrubber)
         outcome.message = outcome.error.message
     return outcome

@@ -32,7 +32,7 @@ class Call:
 
     name: str
     package: str
-    is_dbts: bool
+    is_built_in: bool
     """Whether the macro is dbt's or the adapter's."""
     place: Place
     """Where the macro is defined."""

@@ -143,7 +143,7 @@ class Explorer:
             raise UsageError(
                 f"{graph.label(node)} compiles to {len(statements)} statements, not to one query."
             )
-        self._context.refs.update((parent.unique_id, parent) for parent in nodes.parents(project, node))
+        self._context.refs.update((parent.unique_id, parent) for parent in nodes.inputs_of(project, node))
         for header in split(node.config.get("sql_header") or ""):
             project.connection.fetch(header.sql)
         return statements[0].sql

@@ -69,11 +69,11 @@ class BuildTracker:
             node
             for node in nodes
             if history.was_refused(node)
-            or (node.unique_id in chosen and not self._is_dbts(job, node))
+            or (node.unique_id in chosen and not self._is_vouched_for(job, node))
             or (is_overlaid(project, node) and history.may_be_of_a_query(node))
         ]
 
-    def _is_dbts(self, job: Job, node: ManifestNode) -> bool:
+    def _is_vouched_for(self, job: Job, node: ManifestNode) -> bool:
         """Whether the record vouches for a node's relation."""
         build = self.history(job.project).last_build(node)
         if build is None or build.columns is None or build.time >= self._started:
@@ -139,7 +139,7 @@ class BuildTracker:
                 yield
             finally:
                 writes, gate.kept_writes = gate.kept_writes, []
-                if writes and project.manifest:
+                if writes and project.has_manifest:
                     self.history(project).note_written(writes)
         if sent and (stale := self._out_of_date(project, sent)):
             warning = self.history(project).describe(stale)
