@@ -37,7 +37,7 @@ def definitions_named(project: Project, store: Definitions, typed: str) -> list[
     by_name = [d for d in candidates if name == d.full_name or (name == d.name and not d.package)]
     if by_name or not candidates:
         return by_name
-    if project.is_open and project.manifest:
+    if project.has_manifest:
         files = {file_of(project, node) for node in _file_nodes(project, name)}
         snapshots = {node.name for node in graph.named(project, name) if isinstance(node, SnapshotNode)}
         own = name.removeprefix(f"{project.name}.")
