@@ -1,6 +1,6 @@
 """Runs the dbt command, each time in a new process that has never imported dbtmagic.
 
-Each is forked from one that has only imported dbt, since the import is most of a short run.
+Each is forked from one that has run `dbt_preload`, which is most of a short run.
 """
 
 import multiprocessing
@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["dbt.cli.main", "dbt.task.build", "pytest"])
+_FORKS.set_forkserver_preload(["tests.dbt_preload", "pytest"])
 
 
 def run_dbt(root, arguments):
