@@ -102,7 +102,7 @@ class CallResolver:
 
     def __init__(self, config: RuntimeConfig, macros: MacroResolver) -> None:
         self._macros = macros
-        namespace = _Namespace(macros, {}, None, MacroStack(), [])
+        namespace = _Namespace(macros, {}, None, MacroStack(), [])  # type: ignore[no-untyped-call]
         self._adapter = ParseDatabaseWrapper(get_adapter(config), namespace)  # type: ignore[arg-type]
 
     def resolve(self, macro: Macro, calls: list[str | Dispatch]) -> None:

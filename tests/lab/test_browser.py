@@ -437,6 +437,7 @@ def define(lab, *names):
 def on_cell(lab, text, *commands):
     select = "panel.content.activeCellIndex = shared.cells.findIndex(c => c.getSource().includes(argument))"
     lab.on_notebook(select, text)
+    lab.on_notebook("shared.undoManager.stopCapturing()")  # Or one undo takes back all quick edits.
     for command in commands:
         lab.command(f"notebook:{command}")
 
