@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import TYPE_CHECKING
 
 from dbtmagic.errors import DbtMagicError
@@ -54,6 +55,8 @@ def __getattr__(name: str) -> object:
         from dbtmagic.startup import import_session
 
         return import_session()
+    if name == "settings":
+        return importlib.import_module(f"{__name__}.settings")
     if name == "__version__":
         from importlib.metadata import version
 

@@ -2,6 +2,7 @@
 
 import traceback
 
+import platformdirs
 import pytest
 
 from dbtmagic.base.faults import reporting_faults
@@ -167,3 +168,50 @@ def test_the_front_ends_report_their_own_faults_and_pass_other_errors_on():
     assert raised.value.__context__ is None
     with pytest.raises(OSError, match="disk"), reporting_faults(str):
         raise OSError("disk")
+
+
+def test_ordinary_mistakes_are_never_called_ours(project):
+    nb = project(
+        {"models/odd.sql": "{{ config(unique_key=1) }} select 1", "models/fine.sql": "select 1 as n"}
+    )
+    nb("import dbtmagic, pathlib, pandas; dbt = dbtmagic.current(); d = pandas.DataFrame({'n': [1]})")
+    assert nb.value("select 1", "--limit 99999999999999999999999") == 1
+    assert "models/odd.sql cannot be parsed" in nb.printed
+    mistakes = {
+        "dbt.query(pathlib.Path('a.sql'))": "The `sql` of query()",
+        "dbt.seed('s', d)": "The `csv` of seed() cannot be this DataFrame",
+        "dbt.save(['m'])": "The `names` of save()",
+        "dbt.preview('m', 'select 1', limit='5')": "The `limit` of preview()",
+        "dbt.diff(d, d, key=[1])": "The `key` of diff()",
+        "dbt.use(vars='{day: 2026-02-30}')": "--vars takes",
+        "%dbt use ~nobody_at_all/shop": "~nobody_at_all",
+        "%%dbt\n{% snapshot %}{% endsnapshot %}": "A snapshot needs a name",
+        "%%dbt\n{{ exceptions.raise_compiler_error(3) }}": "3",
+        "%%dbt\n{{ d['nn'] }}": "This DataFrame has no 'nn'",
+        "%%dbt model m\n{{ config(persist_docs=true) }} select 1": "persist_docs",
+        "%%dbt yaml y\nmodels: [{name: fine, deprecation_date: 2020-13-45}]": "YAML syntax",
+    }
+    for cell, expected in mistakes.items():
+        assert expected in nb.fails(cell), cell
+        assert not isinstance(nb.error, InternalError), cell
+    (nb.root / "packages.yml").write_text("packages: [a]")
+    assert "packages.yml" in nb.fails("%%dbt\nselect 1")
+
+
+def test_a_fault_in_converting_a_table_is_ours(nb, monkeypatch):
+    nb("import dbtmagic, pandas; dbt = dbtmagic.current(); d = pandas.DataFrame({'n': [1]})")
+    for name, cell in {
+        "frames.origins.remember": "dbt.query('select 1')",
+        "tables.origins.unchanged": "%%dbt\nfrom {{ d }}",
+    }.items():
+        with monkeypatch.context() as patch:
+            patch.setattr(f"dbtmagic.results.{name}", lambda *_: {}["boom"])
+            assert "KeyError: 'boom'" in nb.fails(cell)
+            assert isinstance(nb.error, InternalError)
+
+
+def test_a_cells_copy_of_one_of_dbts_macros_stays_out_of_the_cache(nb):
+    nb("%%dbt --package dbt\n{% macro type_string() %}private_text{% endmacro %}")
+    assert nb.compiled("{{ dbt.type_string() }}") == "private_text"
+    cached = platformdirs.user_cache_path("dbtmagic").glob("macros/*")
+    assert [file for file in cached if b"private_text" in file.read_bytes()] == []

@@ -196,7 +196,7 @@ def read_vars(value: str | dict[str, object] | None) -> dict[str, object]:
 
     try:
         variables = yaml.safe_load(value) if isinstance(value, str) else value or {}
-    except yaml.YAMLError:
+    except (yaml.YAMLError, ValueError):  # The second is for a date that does not exist.
         variables = None
     if not isinstance(variables, dict) or any(
         item is None and ":" in str(key) for key, item in variables.items()

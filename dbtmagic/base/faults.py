@@ -33,11 +33,10 @@ _VALUE_MODULES = (
     "dbtmagic.engine.text_limits",
     "dbtmagic.results.agate_view",
     "dbtmagic.results.arrow_array",
-    "dbtmagic.results.decimals",
     "dbtmagic.results.result",
-    "dbtmagic.results.tables",
-    "dbtmagic.warehouses.literals",
 )
+# These convert a template's values, which may be of the wrong type or size. A failed lookup is ours.
+_CONVERTING_MODULES = ("dbtmagic.results.decimals", "dbtmagic.results.tables", "dbtmagic.warehouses.literals")
 _MACRO_CALLS = "dbtmagic.core.macro_calls"
 _GATE = "dbtmagic.warehouses.gate"
 # Jinja can give anything for these, through `adapter.execute`, `load_result` and their like.
@@ -122,6 +121,8 @@ def _is_fault(error: BaseException, frames: list[FrameType]) -> bool:
         return True
     if _module(ours[-1]).startswith(_VALUE_MODULES) and not is_sending:
         return False
+    if _module(ours[-1]) in _CONVERTING_MODULES and not is_sending:
+        return not isinstance(error, TypeError | ValueError | ArithmeticError)
     only_passes_on = ours[-1] is frames[-1] and ours[-1].f_code.co_flags & inspect.CO_VARARGS
     return not (only_passes_on or any(map(_has_bad_argument, ours)))
 

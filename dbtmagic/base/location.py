@@ -44,7 +44,7 @@ class Location:
             given["vars"] = read_vars(given["vars"])
         for name in given.keys() & {"profiles_dir", "state"}:
             # From the notebook's folder, or as dbt would from the project's.
-            path = Path(given[name]).expanduser()
+            path = expanded(given[name])
             given[name] = (path if path.exists() or not self.root else self.root / path).resolve()
         return replace(self, **given)
 
@@ -54,6 +54,11 @@ class Location:
         if self.database:
             return f"a scratch project on {friendly(self.database)}"
         return "a scratch project on a private DuckDB database that ends with the session"
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With `~` as a shell reads it, which leaves one that names no user as it is."""
+    return Path(os.path.expanduser(path))
 
 
 def choose(path: str | os.PathLike[str] | None, scratch: bool) -> Location | None:
@@ -76,7 +81,7 @@ def discover() -> Location:
 
 def at(path: str | os.PathLike[str], *hints: str) -> Location:
     """The project in a folder, or scratch on a DuckDB file."""
-    given = Path(path).expanduser().resolve()
+    given = expanded(path).resolve()
     if given.suffix in DATABASE_SUFFIXES and not given.is_dir():
         if not given.parent.is_dir():
             raise ProjectError(f"The folder {given.parent} does not exist.")

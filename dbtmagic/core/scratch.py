@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from dbtmagic.base.location import PROJECT_FILE
+from dbtmagic.base.location import PROJECT_FILE, expanded
 from dbtmagic.core.definitions.store import content_of
 from dbtmagic.engine.project import Project
 from dbtmagic.errors import UsageError
@@ -60,4 +60,4 @@ def install(project: Project, given: Sequence[str], listed: str | None = None) -
 
 
 def _from_notebook(path: str) -> str:
-    return str(Path(path).expanduser().resolve())
+    return str(expanded(path).resolve())

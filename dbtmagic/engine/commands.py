@@ -74,7 +74,7 @@ def run(job: Job) -> CommandOutcome:
     if which == "parse":
         return _parse(job)
     if which == "run-operation":
-        from dbtmagic.engine.operations import run_operation
+        from dbtmagic.engine.operations import run_operation  # It would slow the first query cell.
 
         # dbt would write the macro's arguments into the session's folder unmasked.
         with_flags(job.flags, write_json=job.flags.WRITE_JSON and bool(job.flags.TARGET_PATH))

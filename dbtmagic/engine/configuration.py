@@ -25,6 +25,7 @@ from dbt.contracts.graph.manifest import Manifest
 from dbt.exceptions import UninstalledPackagesFoundError
 from dbt_common.exceptions import DbtBaseException
 
+from dbtmagic.base.faults import own_fault
 from dbtmagic.base.location import PROJECT_FILE, Location
 from dbtmagic.base.secrets import Scrubber
 from dbtmagic.engine.flags import profiles_folder
@@ -73,6 +74,15 @@ class Configuration:
         except DbtBaseException as error:
             scrubber.learn_profiles(flags.PROFILES_DIR)
             raise _unreadable(root, error) from None
+        except (TypeError, AttributeError, LookupError, ValueError) as error:
+            if isinstance(error, UnicodeError) or own_fault(error):
+                raise
+            scrubber.learn_profiles(flags.PROFILES_DIR)  # dbt fails so on a file of the wrong shape.
+            raise ProjectError(
+                f"The project in {root} cannot be opened: dbt failed with {type(error).__name__}: {error}",
+                "Look for a list or a value where a mapping belongs, in dbt_project.yml, profiles.yml or "
+                "packages.yml.",
+            ) from None
         own_target = Path(config.project_target_path)
         config.target_path = str(artifacts)
         return cls(config, own_target, list(filter(None, map(get_active_write_integration, catalogs))))

@@ -12,7 +12,7 @@ import jinja2
 from dbt.adapters.exceptions.connection import FailedToConnectError
 from dbt.contracts.graph.nodes import Macro, ManifestNode, ResultNode, SourceDefinition
 from dbt.exceptions import TargetNotFoundError
-from dbt_common.exceptions import DbtDatabaseError, MacroReturn
+from dbt_common.exceptions import DbtDatabaseError, DbtRuntimeError, MacroReturn
 
 from dbtmagic.base.faults import Frames, causes_of, own_fault
 from dbtmagic.engine import places
@@ -124,14 +124,21 @@ def _translate(chain: list[BaseException], project: ProjectState) -> DbtMagicErr
         if isinstance(link, jinja2.UndefinedError):
             return _undefined(link, project)
         if isinstance(link, FailedToConnectError | DbtDatabaseError):
-            return DatabaseError(_tidy(link.msg))
+            return DatabaseError(_tidy(_message(link)))
         if isinstance(link, UnicodeDecodeError):
             return CompilationError(f"The text is not UTF-8: {link}", "Save the file as UTF-8.")
     # dbt wraps Python's errors in its own and drops their type, without which "'x'" says little.
     root = chain[-1]
-    is_plain_python = type(root).__module__ == "builtins" and str(root) in str(chain[0])
-    message = f"{type(root).__name__}: {root}" if is_plain_python else getattr(chain[0], "msg", str(chain[0]))
-    return CompilationError(_tidy(message))
+    is_plain_python = type(root).__module__ == "builtins" and str(root) in _message(chain[0])
+    return CompilationError(
+        _tidy(f"{type(root).__name__}: {root}" if is_plain_python else _message(chain[0]))
+    )
+
+
+def _message(error: BaseException) -> str:
+    """Jinja can give dbt's errors any value for a message, and some errors of configs have none."""
+    message = getattr(error, "msg", None)
+    return str(error if message is None and not isinstance(error, DbtRuntimeError) else message)
 
 
 def _tidy(message: str) -> str:

@@ -13,7 +13,7 @@ from dbt.cli.flags import Flags, args_to_context
 from dbt.cli.requires import _cross_propagate_engine_env_vars
 from dbt_common.context import InvocationContext
 
-from dbtmagic.base.location import Location, dbt_variable
+from dbtmagic.base.location import Location, dbt_variable, expanded
 from dbtmagic.errors import ProjectError, UsageError
 from dbtmagic.wording import did_you_mean
 
@@ -38,7 +38,7 @@ def profiles_folder(root: Path, location: Location) -> Path:
     if location.profiles_dir:
         return location.profiles_dir
     if named := dbt_variable("PROFILES_DIR"):
-        return root / Path(named).expanduser()
+        return root / expanded(named)
     return root if (root / "profiles.yml").exists() else Path.home() / ".dbt"
 
 

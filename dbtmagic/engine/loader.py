@@ -147,7 +147,9 @@ class Loader(ManifestLoader):
             for parser in (MacroParser(project, self.manifest), GenericTestParser(project, self.manifest)):
                 for file_id in project_parser_files.get(name, {}).get(type(parser).__name__, ()):
                     with self._failing_as(file_id):
-                        parsed += macro_files.parse(parser, self.manifest.files[file_id])
+                        parsed += macro_files.parse(
+                            parser, self.manifest.files[file_id], is_on_disk=self.reader.is_on_disk(file_id)
+                        )
         macro_files.save()
         self.build_macro_resolver()  # type: ignore[no-untyped-call]
         assert self.macro_resolver is not None

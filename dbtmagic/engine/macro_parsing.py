@@ -64,10 +64,12 @@ class MacroFiles:
         self._internal = get_adapter_package_names(config.credentials.type)
         self._cache_name = digest((settings, self._internal)).hex()[:32]
 
-    def parse(self, parser: MacroParser | GenericTestParser, file: AnySourceFile) -> list[ParsedMacro]:
+    def parse(
+        self, parser: MacroParser | GenericTestParser, file: AnySourceFile, *, is_on_disk: bool
+    ) -> list[ParsedMacro]:
         """Add the file's macros to the parser's manifest."""
         assert isinstance(file, SourceFile)
-        if file.project_name not in self._internal:
+        if file.project_name not in self._internal or not is_on_disk:
             return self._parse(parser, file)
         cache = _Cache.named(self._cache_name)
         key = digest((file.file_id, file.contents))

@@ -65,6 +65,10 @@ class Reader:
             raise next(iter(self.failures.values()))
         self._reparse_users_of_new_macros()
 
+    def is_on_disk(self, file_id: str) -> bool:
+        """Whether no cell has changed the file."""
+        return file_id not in self._texts
+
     def text(self, file_id: str) -> str:
         text = self._texts.get(file_id)
         return self._disk.text(self.entries[file_id]) if text is None else text

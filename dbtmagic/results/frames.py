@@ -30,7 +30,7 @@ def to_frame(table: pa.Table, decimals: str = "auto") -> pd.DataFrame:
     names, index = tuple(table.schema.names), pd.RangeIndex(table.num_rows)
     if table.num_rows <= _FEW_ROWS and arrays:
         # The constructor checks what is known here, and would take a fifth of a small cell's time.
-        frame: pd.DataFrame = pd.DataFrame._from_arrays(  # type: ignore[operator]
+        frame: pd.DataFrame = pd.DataFrame._from_arrays(  # type: ignore[attr-defined]
             list(map(_as_stored, arrays)), _column_index(names).copy(), index, verify_integrity=False
         )
     else:

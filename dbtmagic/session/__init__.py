@@ -15,8 +15,9 @@ from dbtmagic.core.querying import Query
 from dbtmagic.core.workspace import Workspace
 from dbtmagic.display.views import let_values_show_themselves
 from dbtmagic.engine import nodes
-from dbtmagic.errors import DbtMagicError, MissingPackagesError
+from dbtmagic.errors import DbtMagicError, MissingPackagesError, UsageError
 from dbtmagic.results.registry import Registry
+from dbtmagic.session.arguments import public
 from dbtmagic.session.commands import CommandMethods
 from dbtmagic.session.exploring import ExploringMethods
 from dbtmagic.session.front_end import FrontEndMethods
@@ -44,6 +45,8 @@ class Session(ExploringMethods, CommandMethods, FrontEndMethods):
         **flags: Any,
     ) -> None:
         """`flags` are those of `use`. A `lazy` session opens its project on first use."""
+        if not isinstance(settings, Settings | None):
+            raise UsageError(f"`settings` is a dbtmagic.settings.Settings, not a {type(settings).__name__}.")
         self.settings = settings or Settings()
         self.results = Registry(self.settings)
         self.macros = Macros(self._context)
@@ -60,6 +63,7 @@ class Session(ExploringMethods, CommandMethods, FrontEndMethods):
             except MissingPackagesError as error:
                 self.console.warn(str(error))
 
+    @public
     def status(self) -> dict[str, str]:
         with self.workspace.working("Opening the project") as project:
             where = project.location
@@ -83,8 +87,15 @@ class Session(ExploringMethods, CommandMethods, FrontEndMethods):
             }
         return {key: self.scrub(value) for key, value in status.items() if value}
 
+    @public
     def use(
-        self, path: PathLike | None = None, *, scratch: bool = False, allow_writes: bool = False, **flags: Any
+        self,
+        /,
+        path: PathLike | None = None,
+        *,
+        scratch: bool = False,
+        allow_writes: bool = False,
+        **flags: Any,
     ) -> None:
         """Switch project, or with no `path` only flags: target, profile, profiles_dir, vars, defer, state."""
         old = self.workspace

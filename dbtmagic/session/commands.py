@@ -9,12 +9,14 @@ from dbtmagic.base.command_line import split_command, split_line
 from dbtmagic.core import scratch
 from dbtmagic.engine.flags import HelpShown
 from dbtmagic.results.outcomes import CommandOutcome
+from dbtmagic.session.arguments import public
 from dbtmagic.session.state import SessionState
 
 
 class CommandMethods(SessionState):
     """The part of `Session` that runs commands."""
 
+    @public
     def invoke(self, command: str | Sequence[str]) -> Any:
         """Run a dbt command, such as "build -s +orders". Node results come back as a DataFrame."""
         words = split_line(command, self.python) if isinstance(command, str) else command
@@ -27,7 +29,7 @@ class CommandMethods(SessionState):
             try:
                 if not needs_no_manifest:
                     return self.workspace.builder.command(project, command, given)
-                from dbtmagic.engine import tools
+                from dbtmagic.engine import tools  # It would slow the first query cell.
 
                 install = tools.install_packages if project.location.root else scratch.install
                 (install if command == ["deps"] else tools.debug)(project, given)

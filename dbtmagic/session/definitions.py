@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-from pathlib import Path
 
 from jinja2.defaults import DEFAULT_NAMESPACE
 
+from dbtmagic.base.location import expanded
 from dbtmagic.core import scratch
 from dbtmagic.core.building import IN_PLACE
 from dbtmagic.core.consent import refuse_on_production
@@ -19,6 +19,7 @@ from dbtmagic.engine.project import Project
 from dbtmagic.engine.templating.scope import PYTHON
 from dbtmagic.errors import DbtMagicError, UsageError
 from dbtmagic.results.outcomes import CommandOutcome, QueryOutcome
+from dbtmagic.session.arguments import public
 from dbtmagic.session.state import PathLike, SessionState
 from dbtmagic.wording import did_you_mean, listing
 
@@ -26,6 +27,7 @@ from dbtmagic.wording import did_you_mean, listing
 class DefinitionMethods(SessionState):
     """The part of `Session` that defines things."""
 
+    @public
     def model(
         self,
         name: str,
@@ -39,6 +41,7 @@ class DefinitionMethods(SessionState):
         definition = _model(name, code, language)
         return self._define_and_build(definition, *_flags(full_refresh=full_refresh, in_place=in_place))
 
+    @public
     def preview(
         self,
         name: str,
@@ -62,15 +65,18 @@ class DefinitionMethods(SessionState):
                 point_into_cell(error, definition)
                 raise
 
+    @public
     def seed(self, name: str, csv: str, *, in_place: bool = False) -> CommandOutcome:
         """Define a seed and load it afresh."""
         definition = Definition.of_file("seed", name, seeds.tidied(csv))
         return self._define_and_build(definition, *_flags(full_refresh=True, in_place=in_place))
 
+    @public
     def test(self, name: str, sql: str) -> CommandOutcome:
         """Define a singular test and run it. A failure raises."""
         return self._define_and_build(Definition.of_file("test", name, sql))
 
+    @public
     def yaml(self, name: str, text: str, *, replace: bool = False) -> None:
         """Add to the project's properties, such as sources, tests and contracts. In scratch, packages too."""
         definition = Definition.of_file("yaml", name.removesuffix(".yaml"), text)
@@ -107,11 +113,13 @@ class DefinitionMethods(SessionState):
             self._define(project, [definition])
             return workspace.builder.build(project, definition, *flags)
 
+    @public
     def edit(self, name: str) -> str:
         """The text of a cell that defines a model, macro or `yaml:NAME` entry as it is now."""
         with self.workspace.working("Reading") as project:
             return editing.cell_for(project, self.workspace.definitions, name)
 
+    @public
     def save(
         self,
         *names: str,
@@ -125,7 +133,7 @@ class DefinitionMethods(SessionState):
         # A save that has broken the project can still be undone.
         with self.workspace.working("Saving", opened=not undo) as project:
             saver, root = Saver(project, store, self._journal, force, dry_run), project.location.root
-            destination = Path(to).expanduser().resolve() if to else None
+            destination = expanded(to).resolve() if to else None
             if destination and root:
                 raise UsageError("--to makes a project out of scratch. Leave it out.")
             if undo and names:
@@ -140,6 +148,7 @@ class DefinitionMethods(SessionState):
                 raise UsageError("Scratch has no folder. Name one with: %dbt save --to DIR")
             return saver.into_project(chosen, self._cell_only_names())
 
+    @public
     def forget(self, *names: str) -> None:
         """Drop definitions or `set` variables. What a definition shadowed is back."""
         workspace = self.workspace

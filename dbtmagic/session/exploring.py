@@ -18,6 +18,7 @@ from dbtmagic.explore.lineage import Lineage, defined_in_session, select
 from dbtmagic.explore.profile import Profile, profile
 from dbtmagic.explore.trace import Trace, Tracer
 from dbtmagic.results.outcomes import QueryOutcome
+from dbtmagic.session.arguments import public
 from dbtmagic.session.queries import QueryMethods
 from dbtmagic.session.state import PathLike
 
@@ -27,6 +28,7 @@ EXAMPLE_ROWS = 100
 class ExploringMethods(QueryMethods):
     """The part of `Session` that looks into queries, tables and the graph."""
 
+    @public
     def trace(self, sql: str, /, **variables: object) -> Trace:
         """Run Jinja-SQL as a query cell, and record it. If it fails, the error has the record as `trace`."""
         return self.trace_cell(Query(sql, variables))
@@ -51,6 +53,7 @@ class ExploringMethods(QueryMethods):
 
         return self.run_cell(replace(query, rewrite_last=stop_at_cte))
 
+    @public
     def ctes(self, model: str) -> pd.DataFrame:
         """Each CTE of a model's present definition: its rows, columns and time, and what its joins do."""
         return self.count_ctes(model).to_frame()
@@ -59,6 +62,7 @@ class ExploringMethods(QueryMethods):
         with exploring(self.workspace, "Counting CTEs", f"Counting the CTEs of {model}") as explorer:
             return count_ctes(explorer, explorer.names.model(model))
 
+    @public
     def profile(self, table: object) -> pd.DataFrame:
         """A row for each column of a model, source or result, by its name, or of a DataFrame."""
         return self.profile_columns(table).to_frame()
@@ -67,6 +71,7 @@ class ExploringMethods(QueryMethods):
         with exploring(self.workspace, "A profile", "Profiling", self.python) as explorer:
             return profile(explorer, explorer.subject(table))
 
+    @public
     def diff(
         self,
         before: object,
@@ -96,6 +101,7 @@ class ExploringMethods(QueryMethods):
                 sides = explorer.subject(before), explorer.subject(after)
             return diff(explorer, *sides, [key] if isinstance(key, str) else key, limit)
 
+    @public
     def lineage(
         self,
         *selectors: str,

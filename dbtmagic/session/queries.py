@@ -18,6 +18,7 @@ from dbtmagic.core.querying import Query
 from dbtmagic.engine.project import Project
 from dbtmagic.results.outcomes import QueryOutcome
 from dbtmagic.results.result import Result
+from dbtmagic.session.arguments import public
 from dbtmagic.session.definitions import DefinitionMethods
 
 
@@ -26,19 +27,23 @@ class QueryMethods(DefinitionMethods):
 
     macros: Macros
 
+    @public
     def query(self, sql: str, /, **variables: object) -> pd.DataFrame | None:
         """Run Jinja-SQL as a query cell, with `variables` as its Python variables."""
         result = self.run_cell(Query(sql, variables)).result
         return None if result is None else result.df
 
+    @public
     def compile(self, sql: str, /, **variables: object) -> str:
         """The SQL that a query cell would run. `run_query` and `statement` inside it do run."""
         return self.compile_cell(Query(sql, variables))
 
+    @public
     def run_query(self, sql: str, /, **variables: object) -> agate.Table:
         result = self.run_cell(Query(sql, variables)).result
         return (result or Result(None, None, self.settings)).table
 
+    @public
     def statement(
         self, name: str, sql: str, /, fetch_result: bool = False, auto_begin: bool = True, **variables: object
     ) -> Result:
@@ -48,6 +53,7 @@ class QueryMethods(DefinitionMethods):
             self.results[name] = Result(None, outcome.result.response, self.settings, seconds=outcome.seconds)
         return self.results[name]
 
+    @public
     def load_result(self, name: str) -> Result | None:
         return self.results.get(name)
 

@@ -24,6 +24,7 @@ from dbt.adapters.duckdb.credentials import DuckDBCredentials
 from dbt.adapters.duckdb.environments import Environment
 from dbt.adapters.duckdb.utils import SourceConfig
 
+from dbtmagic.base.location import expanded
 from dbtmagic.base.reporting import Console
 from dbtmagic.results.agate_view import ArrowTable
 from dbtmagic.results.columns import type_name
@@ -284,4 +285,4 @@ def _cursor(connections: Connections) -> duckdb.DuckDBPyConnection:
 
 
 def _locate(path: str, root: Path) -> str:
-    return str(root / Path(path).expanduser()) if is_file(path) else path
+    return str(root / expanded(path)) if is_file(path) else path

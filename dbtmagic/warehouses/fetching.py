@@ -22,6 +22,7 @@ from dbtmagic.warehouses.interfaces import Cursor, Row
 
 Batch = TypeVar("Batch", pa.Table, pa.RecordBatch)
 _BATCH_ROWS = 2000
+_MOST_ROWS = 2**63 - 1
 # A batch is sized as if each row were this large, so that it cannot pass the limit on memory by much.
 _LARGE_ROW_BYTES = 250_000
 _FEWEST_BATCH_ROWS = 64
@@ -46,7 +47,7 @@ class Budget:
     """What one fetch may still take."""
 
     def __init__(self, limit: int | None, most_bytes: int) -> None:
-        self.limit, self.most_bytes = limit, most_bytes
+        self.limit, self.most_bytes = limit and min(limit, _MOST_ROWS), most_bytes
         self.rows = self._bytes = 0
 
     def spend(self, rows: int, size: int) -> None:

@@ -33,6 +33,8 @@ def find_blocks(text: str) -> Iterator[Block]:
         named = _ADAPTER.match(body)
         adapter = (named[1] if named else "default") if kind == "materialization" else ""
         line, comment = text.count("\n", 0, start) + 1, _last_comment(text[previous_end:start])
+        if not name:
+            raise CompilationError(f"A {tag} needs a name.", places=[Place.within(CELL, text, line)])
         definition = Definition(kind, name, body, "", KINDS[kind].suffix, adapter, line, comment=comment)
         yield Block(definition, start, end)
         previous_end = end
@@ -55,6 +57,8 @@ def take_definitions(text: str) -> tuple[list[Definition], str]:
     try:
         blocks = list(find_blocks(text))
     except CompilationError as error:
+        if error.places:
+            raise
         stated = _LINE_IN_MESSAGE.search(error.message)
         line = int(stated[1]) if stated else text.count("\n", 0, opening.start()) + 1
         raise CompilationError(error.message, places=[Place.within(CELL, text, line)]) from None

@@ -66,7 +66,7 @@ def read_cell(text: str) -> dict[str, object]:
     """The YAML of a cell, or an error with its line."""
     try:
         content = yaml.safe_load(text)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:  # The second is for a date that does not exist.
         mark = getattr(error, "problem_mark", None)
         places = [Place.within(CELL, text, mark.line + 1)] if mark else []
         hint = (

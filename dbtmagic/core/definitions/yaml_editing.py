@@ -47,7 +47,7 @@ def write_entries(text: str, cell_text: str, placements: tuple[Placement, ...], 
         written = mend_aliases(writer.write(placements), meanings)
         if writer.agrees_with(read_tree(written)):
             return mark + written
-    except yaml.YAMLError:
+    except (yaml.YAMLError, ValueError):
         pass
     # Some YAML changes its meaning when it is moved. Values written anew cannot.
     return mark + mend_aliases(_Writer(text, cell, replaces, verbatim=False).write(placements), meanings)

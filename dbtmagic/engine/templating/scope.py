@@ -102,6 +102,6 @@ class Unprintable(jinja2.Undefined):
             return f"There is no Python variable {name!r}. {did_you_mean(name, owner)}".strip()
         if owner is None:
             return f"none has no {name!r}. An unknown name in load_result gives none."
-        keys = owner.keys() if callable(getattr(owner, "keys", None)) else None
-        known = [*(keys or ()), *(attribute for attribute in dir(owner) if not attribute.startswith("_"))]
+        keys = owner.keys() if callable(getattr(owner, "keys", None)) else ()
+        known = [*keys, *(attribute for attribute in dir(owner) if not attribute.startswith("_"))]
         return f"This {type(owner).__name__} has no {name!r}. {did_you_mean(name, known)}".strip()
