@@ -67,6 +67,7 @@ def test_whatever_reads_a_shadowed_table_says_so(shop):
         "import dbtmagic; dbtmagic.current().query('from orders, seen')",
     ):
         assert warning(shop, cell).startswith("orders"), cell
+    assert not warning(shop, "%dbt diff orders")
     assert warning(shop, "%dbt ctes totals").startswith("seen is out of date: the definition of orders")
     for sql in (
         "select 'from orders' as orders from apart -- from orders",
@@ -203,6 +204,7 @@ def test_only_what_took_effect_decides_whose_a_table_is(shop, open_notebook):
     shop("%dbt save late")
     assert "--in-place" in shop.fails("%%dbt model late\nselect 1 as n")
     another_program_runs("create or replace table mine as select 'precious' as v")
+    assert "--in-place" in shop.fails(cell)
     nb = open_notebook(root)
     assert "--in-place" in nb.fails(cell)
     assert nb.rows("from mine, late") == [("precious", "precious")]

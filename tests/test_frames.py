@@ -264,3 +264,9 @@ def test_dates_work_beside_timestamps_and_a_groups_mean_keeps_its_digits(nb):
     assert "2026-03-02" in d[["day"]].to_json(date_format="iso")
     assert list(d.groupby("n").big.mean()) == [0.175]
     assert str(d.big.fillna(0.5).iloc[3]) == "0.50"
+
+
+def test_small_integers_do_not_wrap_around_and_go_back_with_their_type(nb):
+    d = nb.query("select 2000000000::int as cents, 100::utinyint as few", "-o d")
+    assert ((d.cents * 2)[0], (d.few - 200)[0]) == (4_000_000_000, -100)
+    assert nb.rows("select typeof(cents), typeof(few) from {{ d }}") == [("INTEGER", "UTINYINT")]

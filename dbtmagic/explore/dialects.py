@@ -53,7 +53,7 @@ class SqlColumn:
 
 
 class Dialect:
-    """Standard SQL, which Snowflake reads."""
+    """Standard SQL."""
 
     text_type = "varchar"
     double_type = "double precision"
@@ -146,6 +146,8 @@ class Spark(Dialect):
 
     def comparable(self, sql: str, column: SqlColumn) -> str:
         kind = column.type.lower()
+        if kind.startswith("string collate"):
+            return f"collate({sql}, 'UTF8_BINARY')"
         if kind.startswith("map<") and kind.count("map<") == 1:
             sql = f"map_from_entries(array_sort(map_entries({sql})))"
         return self.text(sql, column) if "map<" in kind or kind == "variant" else sql
@@ -168,7 +170,14 @@ class BigQuery(Dialect):
         return f"unix_seconds(cast({sql} as timestamp))"
 
     def comparable(self, sql: str, column: SqlColumn) -> str:
+        if column.kind is Kind.TEXT:
+            return f"collate({sql}, '')"
         return self.text(sql, column) if column.kind is Kind.OTHER else sql
+
+
+class Snowflake(Dialect):
+    def comparable(self, sql: str, column: SqlColumn) -> str:
+        return f"collate({sql}, '')" if column.kind is Kind.TEXT else sql
 
 
 _BY_NAME = {
@@ -177,6 +186,7 @@ _BY_NAME = {
     "spark": Spark,
     "databricks": Spark,
     "bigquery": BigQuery,
+    "snowflake": Snowflake,
 }
 
 

@@ -112,6 +112,7 @@ class Explorer:
             raise UsageError(f"{label} is ephemeral, so it has no built relation to compare with.")
         if state is None:
             self._context.refs[node.unique_id] = node
+            self._workspace.builds.note_compared(node)
             built, flags = self.relation(f"{label} as built", str(node.relation_name), node), []
         else:
             folder = self.project.location.with_flags(state=state).state

@@ -49,6 +49,12 @@ def native_kind(field: pa.Field) -> str:
     return kind.decode()
 
 
+def widened(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Small integers in 64 bits, since NumPy and Polars silently wrap a large product around."""
+    is_small = pa.types.is_integer(column.type) and column.type.bit_width < 64
+    return column.cast(pa.int64()) if is_small else column
+
+
 def distinct_names(names: Iterable[str]) -> list[str]:
     """Number repeated names as dbt does (`a`, `a_2`), but never take the name of another column."""
     given = list(names)

@@ -73,7 +73,7 @@ def _pandas_array(column: pa.ChunkedArray, field: pa.Field, decimals: str) -> Pa
         column = converted(column, decimals)
     kind = column.type
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-        return _whole_numbers(column)
+        return _whole_numbers(columns.widened(column))
     if pa.types.is_floating(kind):
         values = _numpy(column)
         # NumPy has one NaN for both, so a column with a real NaN stays in Arrow.

@@ -46,4 +46,4 @@ def unchanged(frame: object, name: str, series: Sized) -> tuple[pa.Field, pa.Chu
 
 
 def _is_plain_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
+    return bool(kind in (pa.int64(), pa.uint64()) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))

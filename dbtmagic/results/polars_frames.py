@@ -33,7 +33,7 @@ def _series(column: pa.ChunkedArray, field: pa.Field, decimals: str) -> pl.Serie
         return pl.Series(spans)
     if not _polars_holds(column.type) or columns.beyond_python(column):
         return pl.Series(texts(column, field), dtype=pl.String)
-    return pl.Series(column)
+    return pl.Series(columns.widened(column))
 
 
 def _polars_holds(kind: pa.DataType) -> bool:

@@ -81,6 +81,8 @@ class Warehouse:
         self.credentials = credentials
         """What connections are opened with: the profile's, with paths resolved against the project."""
         self.root = root
+        self.empty_at: float | None = None
+        """A time at which the warehouse is known to have held nothing."""
         self.runs_models = False
         """Whether the notebook's connection is running the SQL of the project's models, not a cell's own."""
         self.settings = settings

@@ -6,6 +6,7 @@ import copy
 import os
 import re
 import tempfile
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -83,6 +84,8 @@ class DuckDB(Warehouse):
             spill = Path(tempfile.gettempdir(), f"dbtmagic-{uuid.uuid4().hex}")
             located.config_options = {"temp_directory": str(spill), **(credentials.config_options or {})}
         super().__init__(located, root, settings, console)
+        if is_file(located.path) and not os.path.exists(located.path):
+            self.empty_at = time.time()
         self._hold = FileHold(located)
         self._paths = RelativePaths(root)
         self._is_invalidated = False

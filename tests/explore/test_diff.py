@@ -259,3 +259,10 @@ def test_an_unchanged_model_that_reads_the_full_refresh_flag_has_no_differences(
     nb = project({"models/flagged.sql": "select '{{ flags.FULL_REFRESH }}' as f"})
     nb("%dbt run")
     assert nb("%dbt diff flagged").identical
+
+
+@pytest.mark.xdist_group("spark")
+def test_a_collation_hides_no_change_on_spark(project, spark_target):
+    nb = project(targets={"dev": spark_target})
+    sides = [f"select 1 as id, collate('{text}', 'UTF8_LCASE') as v" for text in "aA"]
+    assert counts(compare(nb, *sides)) == (0, 0, 1, 0)

@@ -45,7 +45,7 @@ class Build:
     """Covers the definitions of its ancestors too, as they were built then. A view has none of its own."""
     time: float = field(default_factory=time.time)
     columns: str | None = None
-    """A digest of the names of its columns, by which a later kernel can tell it from another table."""
+    """A digest of the names of its columns, by which it can be told from another table."""
 
 
 class BuildRecord:
@@ -74,6 +74,10 @@ class BuildRecord:
         *qualifiers, name = map(_part_key, parts)
         keys = (key.split(".") for key in self._builds if key.startswith(f"{name}."))
         self.update({".".join(key): None for key in keys if set(qualifiers) <= set(key[1:])})
+
+    def forget_before(self, moment: float) -> None:
+        self.refresh()
+        self.update({key: None for key, build in self._builds.items() if 0 < build.time < moment})
 
     def refresh(self) -> None:
         """Take in what other kernels have built."""

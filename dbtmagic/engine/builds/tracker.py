@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -27,7 +26,7 @@ from dbtmagic.results.result import Result
 from dbtmagic.warehouses import interrupts
 from dbtmagic.warehouses.base import Warehouse
 from dbtmagic.warehouses.managers import NOTEBOOK
-from dbtmagic.warehouses.sqltext import Effect
+from dbtmagic.warehouses.sqltext import DML, Effect
 from dbtmagic.wording import listing
 
 if TYPE_CHECKING:
@@ -47,13 +46,16 @@ class BuildTracker:
         self._latest: tuple[Project, int, BuildHistory] | None = None
         self._last_warning = ""
         self._claimed: list[ManifestNode] = []
-        self._started = time.time()
+        self._sent: list[Statement] = []
+        self._compared: set[str] = set()
 
     def history(self, project: Project) -> BuildHistory:
         if self._latest is None or self._latest[:2] != (project, project.version):
             warehouse = project.connection.warehouse
             if warehouse not in self._records:
                 self._records[warehouse] = BuildRecord(warehouse.identity and digest(warehouse.identity))
+                if warehouse.empty_at:
+                    self._records[warehouse].forget_before(warehouse.empty_at)
             self._latest = project, project.version, BuildHistory(project, self._records[warehouse])
         return self._latest[2]
 
@@ -76,9 +78,9 @@ class BuildTracker:
     def _is_vouched_for(self, job: Job, node: ManifestNode) -> bool:
         """Whether the record vouches for a node's relation."""
         build = self.history(job.project).last_build(node)
-        if build is None or build.columns is None or build.time >= self._started:
+        if build is None or build.columns is None:
             return build is not None
-        # Since an earlier kernel, another table or another database may have taken its place.
+        # Another program may have put a table of its own in its place.
         with job.adapter.connection_named("master"):
             relation = job.adapter.Relation.create_from(job.adapter.config, node)  # type: ignore[arg-type]
             columns = job.adapter.get_columns_in_relation(relation)
@@ -109,11 +111,23 @@ class BuildTracker:
             self._release(job, unbuilt)
 
     def _warn_of_earlier_rows(self, project: Project, built: list[ManifestNode]) -> None:
-        if stale := self.history(project).out_of_date(filter(is_incremental, built)):
-            project.console.warn(
+        stale = self.history(project).out_of_date(filter(is_incremental, built))
+        if stale := [node for node in stale if self._was_added_to(project, node)]:
+            project.console.note(
                 f"Built incrementally, so earlier rows may still come from a former definition: "
                 f"{listing([node.name for node in stale])}. Only --full-refresh makes them again."
             )
+
+    def _was_added_to(self, project: Project, node: ManifestNode) -> bool:
+        """A first build, with no table yet, makes all rows."""
+        own = (
+            project.connection.warehouse.judge(s.sql) for s in self._sent if s.connection == node.unique_id
+        )
+        return any(step.verb in DML for statement in own for step in statement.parts or [statement])
+
+    def note_compared(self, node: ManifestNode) -> None:
+        """This cell compares a model with its table, which is why that is out of date."""
+        self._compared.add(node.unique_id)
 
     def _release(self, job: Job, unbuilt: list[ManifestNode]) -> None:
         try:
@@ -135,10 +149,11 @@ class BuildTracker:
         """Spans a cell, and then warns of the out-of-date relations that it has read."""
         gate = project.connection.gate
         with gate.recording() as sent:
+            self._sent, self._compared = sent, set()
             try:
                 yield
             finally:
-                writes, gate.kept_writes = gate.kept_writes, []
+                writes, gate.kept_writes, self._sent = gate.kept_writes, [], []
                 if writes and project.has_manifest:
                     self.history(project).note_written(writes)
         if sent and (stale := self._out_of_date(project, sent)):
@@ -156,4 +171,4 @@ class BuildTracker:
             if statement.connection == NOTEBOOK or judge(statement.sql).effect is Effect.READ
             for node in history.read_by(statement.sql)
         }
-        return [stale[unique_id] for unique_id in sorted(stale)]
+        return [stale[unique_id] for unique_id in sorted(stale.keys() - self._compared)]
