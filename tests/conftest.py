@@ -25,9 +25,8 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def _private_environment(tmp_path_factory):
     """Tests see none of the user's dbt settings, and leave nothing in the user's cache."""
-    signal.signal(
-        signal.SIGINT, signal.default_int_handler
-    )  # A run in the background starts with it ignored.
+    # A run in the background starts with it ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("DBT_")]:
             patch.delenv(name)

@@ -23,10 +23,14 @@ _SPARK_SETTINGS = {
     "spark.ui.showConsoleProgress": "false",
     "spark.log.level": "OFF",
     "spark.sql.shuffle.partitions": "2",
+    # For a few rows, planning and generating code take longer than they save.
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
     "spark.sql.session.timeZone": "UTC",
     # Hive's metastore takes ten seconds more to start, and writes into the working folder.
     "spark.sql.catalogImplementation": "in-memory",
 }
+_QUICK_JVM = "-XX:-UsePerfData -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
 def require(found, what):
@@ -90,7 +94,7 @@ class SparkServer:
         self.settings = _SPARK_SETTINGS | {
             "spark.sql.warehouse.dir": str(folder / "warehouse"),
             "spark.local.dir": str(folder / "local"),
-            "spark.driver.extraJavaOptions": f"-Djava.io.tmpdir={folder} -XX:-UsePerfData",
+            "spark.driver.extraJavaOptions": f"-Djava.io.tmpdir={folder} {_QUICK_JVM}",
         }
         self.session = SparkSession.builder.config(map=self.settings).getOrCreate()
 

@@ -36,16 +36,17 @@ def test_the_wheel_and_a_git_url(tmp_path, monkeypatch):
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for step in (["init"], ["add", "."], ["commit", "-m", "Install this"]):
         run(*git, *step)
-    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source)
+    run(sys.executable, "-m", "build", "--wheel", "--installer=uv", "--outdir", tmp_path, source)
 
-    venv.create(tmp_path / "clean", with_pip=True)
+    venv.create(tmp_path / "clean")
     python = tmp_path / "clean/bin/python"
     tools = tmp_path / "tools"
     tools.mkdir()
     (tools / "git").symlink_to(shutil.which("git"))
     (tools / "git-upload-pack").symlink_to(shutil.which("git-upload-pack"))
     without_node = {"cwd": tools, "env": os.environ | {"PATH": str(tools)}}
+    pip = (sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check")
     for wanted in (next(tmp_path.glob("*.whl")), f"git+{source.as_uri()}"):
-        run(python, "-m", "pip", "install", "--no-compile", wanted, **without_node)
+        run(*pip, "install", "--no-compile", wanted, **without_node)
         run(python, "-c", CELL, **without_node)
-        run(python, "-m", "pip", "uninstall", "--yes", "dbtmagic", **without_node)
+        run(*pip, "uninstall", "--yes", "dbtmagic", **without_node)
