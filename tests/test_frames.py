@@ -257,7 +257,9 @@ def test_dates_work_beside_timestamps_and_a_groups_mean_keeps_its_digits(nb):
             (null, null, null, null, 12345678901234567.89), (null, null, null, null, null)
         ) v(n, day, ts, tz, big)
     """)
-    assert list((d.day == d.tz)[:2]) == list((d.tz >= d.day)[:2]) == [True, False]
+    assert list((d.day == d.tz)[:2]) == list((d.day <= d.tz)[:2]) == [True, False]
+    if not pd.__version__.startswith("2."):  # There, a zoned column refuses before ours is asked.
+        assert list((d.tz >= d.day)[:2]) == [True, False]
     assert list((d.day - d.ts)[:2]) == [pd.Timedelta(hours=-10), pd.Timedelta(0)]
     assert len(d[(d.n > 0) & d.day.dt.is_month_start]) == 1
     assert str(d.day.fillna("2026-01-01").iloc[2]) == "2026-01-01"

@@ -176,7 +176,8 @@ def test_ordinary_mistakes_are_never_called_ours(project):
     )
     nb("import dbtmagic, pathlib, pandas; dbt = dbtmagic.current(); d = pandas.DataFrame({'n': [1]})")
     assert nb.value("select 1", "--limit 99999999999999999999999") == 1
-    assert "models/odd.sql cannot be parsed" in nb.printed
+    assert "odd" in nb.fails("%%dbt\nfrom {{ ref('odd') }}")  # From dbt 1.12 on, the file parses.
+    assert not isinstance(nb.error, InternalError)
     mistakes = {
         "dbt.query(pathlib.Path('a.sql'))": "The `sql` of query()",
         "dbt.seed('s', d)": "The `csv` of seed() cannot be this DataFrame",
