@@ -258,7 +258,8 @@ class _Sink(io.RawIOBase):
         # To raise here would make the driver read all the rest first.
         if self.refusal is None and self._budget.rows != self._budget.limit:
             try:
-                self._take(data)
+                with _without_arrows_signal_handler():
+                    self._take(data)
             except (DbtMagicError, Cancelled, pa.ArrowException, MemoryError) as error:
                 self.refusal = error
                 self._cancel()
@@ -288,6 +289,16 @@ class _Sink(io.RawIOBase):
 
     def columns(self) -> list[pa.ChunkedArray]:
         return list(pa.concat_tables(self._tables[1:] or self._tables).columns)
+
+
+@contextmanager
+def _without_arrows_signal_handler() -> Iterator[None]:
+    """Arrow takes over SIGINT while it reads CSV, and loses one that comes just as it finishes."""
+    pa.enable_signal_handlers(False)
+    try:
+        yield
+    finally:
+        pa.enable_signal_handlers(True)
 
 
 def _handle(connections: Connections) -> extensions.connection:
