@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Sized
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +20,8 @@ class Origin:
 
     table: pa.Table
     matches: Matches
+    watcher: weakref.ref[object]
+    """Removes this entry when the DataFrame ends."""
 
     def unchanged(self, name: str, series: Sized) -> tuple[pa.Field, pa.ChunkedArray] | None:
         """The column as it was fetched, unless the user has changed it since."""
@@ -36,8 +39,9 @@ def remember(frame: object, table: pa.Table, matches: Matches) -> None:
     """Keep `table` as long as `frame` lives, but for plain numbers, which go back as they came."""
     kept = [index for index, kind in enumerate(table.schema.types) if not _is_plain_number(kind)]
     if kept:
-        _ORIGINS[id(frame)] = Origin(table.select(kept), matches)
-        weakref.finalize(frame, _ORIGINS.pop, id(frame), None)
+        # The callback is all C. Python would drop an interrupt that came inside one written in Python.
+        watcher = weakref.ref(frame, partial(_ORIGINS.pop, id(frame)))
+        _ORIGINS[id(frame)] = Origin(table.select(kept), matches, watcher)
 
 
 def unchanged(frame: object, name: str, series: Sized) -> tuple[pa.Field, pa.ChunkedArray] | None:
