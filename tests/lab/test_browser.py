@@ -182,8 +182,12 @@ def test_the_keyboard_moves_sorts_and_copies_in_a_wide_long_grid(lab):
 
 def test_csv_is_copied_and_downloaded_as_filtered(lab):
     cell = lab.run("%%dbt\nselect range as n, '=Łódź()' as t from range(600000)")
-    cell.get_by_label("Copy as CSV").click()
-    expect(cell.get_by_role("status")).to_contain_text("1,000,000 values at most")
+
+    def copying_is_refused():
+        cell.get_by_label("Copy as CSV").click()
+        return "1,000,000 values at most" in cell.get_by_role("status").inner_text()
+
+    eventually(copying_is_refused)  # The grid's first reply may come after a click, and clear its message.
     with lab.page.expect_download() as download:
         cell.get_by_label("Download as CSV").click()
     lines = Path(download.value.path()).read_text("utf-8").splitlines()
